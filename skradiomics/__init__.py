@@ -1,0 +1,3 @@
+"""Radiomics as scikit-learn estimators."""
+
+__version__ = "0.1.0"
