@@ -3,6 +3,10 @@
 import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin
 
 
 def check_option(value: object, name: str, options: Collection[object]) -> None:
@@ -43,6 +47,11 @@ def check_number(
     )
     kind = "a whole number" if integer else "a finite number"
     raise ValueError(f"{name} must be {kind}{limits}{', or None' * optional}; got {value!r}.")
+
+
+def check_input_features(estimator: Any, input_features: Any) -> np.ndarray:
+    """Return the names of a fitted estimator's input columns, checking any that are given."""
+    return OneToOneFeatureMixin.get_feature_names_out(estimator, input_features)
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

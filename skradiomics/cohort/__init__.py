@@ -1,0 +1,6 @@
+"""From a spreadsheet to a DataFrame of Regions."""
+
+from ._check import check_cohort
+from ._read import read_cohort
+
+__all__ = ["check_cohort", "read_cohort"]

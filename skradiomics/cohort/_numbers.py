@@ -1,0 +1,93 @@
+"""Turning the typed cells of a sheet into numbers, where that is what they are."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._sheet import Table
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+_MISSING_NUMBER = {"-", "–", "—", ".", "?", "none", "#div/0!", "#value!"}
+_TRUTH = {"true": True, "false": False}
+_NUMBER = {
+    mark: re.compile(
+        rf"[+\-−]?(?:(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}\s'’]\d{{3}})+)(?:[{mark}]\d*)?"
+        rf"|[{mark}]\d+)(?:[eE][+\-]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def typed_columns(table: Table, names: list[str], decimal: str | None) -> dict[str, Any]:
+    """Convert the named columns. One that is not all numbers, or has leading zeros, stays text."""
+    marks = {name: _possible_marks(table.columns[name]) for name in names}
+    certain = {possible for possible in marks.values() if len(possible) == 1}
+    columns = {}
+    for name in names:
+        cells, possible = table.columns[name], marks[name]
+        if not possible:
+            _refuse_mixed_marks(table, name)
+            columns[name] = _other(cells)
+            continue
+        mark = possible if len(possible) == 1 else decimal or _shared_mark(table, name, certain)
+        columns[name] = pd.Series([_number(cell, mark) for cell in cells]).to_numpy()
+    return columns
+
+
+def _is_missing(cell: Any, in_numbers: bool) -> bool:
+    text = cell.casefold() if isinstance(cell, str) else None
+    return text in _MISSING or (in_numbers and text in _MISSING_NUMBER)
+
+
+def _fits(cell: Any, mark: str) -> bool:
+    if isinstance(cell, str):
+        return _is_missing(cell, True) or bool(_NUMBER[mark].fullmatch(cell))
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def _possible_marks(cells: list[Any]) -> str:
+    """Return the decimal marks with which every cell is a number."""
+    return "".join(mark for mark in ".," if all(_fits(cell, mark) for cell in cells))
+
+
+def _shared_mark(table: Table, name: str, certain: set[str]) -> str:
+    """Settle a column that reads either way, such as 1,234, by the rest of the file."""
+    cells = zip(table.lines, table.columns[name], strict=True)
+    unclear = [(n, c) for n, c in cells if isinstance(c, str) and re.search(r"\d[.,]\d", c)]
+    if len(certain) == 1:
+        return next(iter(certain))
+    if not unclear or (not certain and table.separator != ";" and "," not in unclear[0][1]):
+        return "."
+    raise ValueError(
+        f"Row {unclear[0][0]} of column {name!r} holds {unclear[0][1]}, which may have a decimal "
+        "mark or a thousands separator. Pass decimal='.' or decimal=','."
+    )
+
+
+def _refuse_mixed_marks(table: Table, name: str) -> None:
+    cells = table.columns[name]
+    if all(_fits(cell, ".") or _fits(cell, ",") for cell in cells):
+        comma, point = (next(i for i, c in enumerate(cells) if not _fits(c, m)) for m in ".,")
+        raise ValueError(
+            f"Column {name!r} mixes decimal marks: {cells[comma]} in row {table.lines[comma]} and "
+            f"{cells[point]} in row {table.lines[point]}. Use one of them."
+        )
+
+
+def _number(cell: Any, mark: str) -> float:
+    if not isinstance(cell, str):
+        return cell
+    if _is_missing(cell, True):
+        return np.nan
+    text = re.sub(rf"[^\deE+\-{mark}]", "", cell.replace("−", "-")).replace(mark, ".")
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+def _other(cells: list[Any]) -> Any:
+    values = [None if _is_missing(cell, False) else cell for cell in cells]
+    if all(value is None or str(value).casefold() in _TRUTH for value in values):
+        truths = [np.nan if value is None else _TRUTH[str(value).casefold()] for value in values]
+        return np.array(truths)
+    return pd.Series(values).array

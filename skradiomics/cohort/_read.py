@@ -1,0 +1,243 @@
+"""A spreadsheet of paths and outcomes as a DataFrame of Regions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._validation import check_option, listing
+from ..region import Region
+from ._numbers import typed_columns
+from ._sheet import Table, header_key, read_table
+
+_ROLES = {
+    "image": r"image|img|scan",
+    "mask": r"mask|segmentation|seg|contour|roi",
+}
+_ID = re.compile(r"(patient|subject|case)_?(id)?|id")
+
+Columns = tuple[str, str | None, str | None]  # image, mask, label
+
+
+def read_cohort(
+    path: str | Path,
+    regions: Mapping[str, Sequence[str | None]] | None = None,
+    id: str | None = None,
+    *,
+    row: str | None = None,
+    label: str | None = None,
+    allow_empty: bool = False,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> pd.DataFrame:
+    """Read a CSV, TSV or xlsx sheet with one row for each case.
+
+    No image is opened, but every path is checked, and one error lists all that is wrong.
+
+    Parameters
+    ----------
+    path : str or Path
+        The sheet. Relative paths in it start from its folder, with either slash.
+    regions : dict, default=None
+        ``{new column: (image column, mask column)}``, with a third entry for a column of mask
+        labels, and None as the mask column for whole images. By default the columns are found
+        by name: ``image`` and ``mask`` become ``region``, and several pairs, such as
+        ``ct_image``, ``ct_mask``, ``pet_image`` and ``pet_mask``, become ``ct`` and ``pet``.
+    id : str, default=None
+        The column of patient ids, which are kept as typed. By default it is the one named like
+        ``patient``, ``patient_id``, ``subject``, ``case`` or ``id``; without one, rows are numbered.
+    row : str, default=None
+        A column, such as a visit or lesion, that tells apart the rows of one patient. Without
+        it, an id may not repeat.
+    label : str, default=None
+        A column that gives the label or segment name to take from each row's masks.
+    allow_empty : bool, default=False
+        Give None, not an error, where both the image and the mask cell are empty, as for a
+        missed visit.
+    sheet : str, default=None
+        The worksheet, if several hold such a table.
+    decimal : {".", ","}, default=None
+        The decimal mark, needed only if the file leaves it open.
+    encoding : str, default="utf-8-sig"
+        That of a text file.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by id, with Regions in place of the path columns, and every other column.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from skradiomics import read_cohort
+    >>> from skradiomics.datasets import make_lesions
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = make_lesions(4, folder=folder, random_state=0)
+    ...     cohort = read_cohort(f"{folder}/cohort.csv")
+    >>> list(cohort.index), list(cohort.columns)
+    (['P001', 'P002', 'P003', 'P004'], ['region', 'outcome'])
+    """
+    check_option(decimal, "decimal", (None, ".", ","))
+    path = Path(path).expanduser().absolute()
+    asked = None if regions is None else _check_regions(regions)
+    named = [name for columns in (asked or {}).values() for name in columns[:2] if name]
+
+    def is_header(cells: list[str]) -> bool:
+        if asked is None:
+            return bool(_find_regions(cells))
+        return set(map(header_key, named)) <= set(map(header_key, cells))
+
+    wanted = f"the columns {named}"
+    if asked is None:
+        wanted = "image and mask columns; name them with regions={'region': (image, mask)}"
+    table = read_table(path, is_header, wanted, sheet, encoding)
+
+    def column(name: Any) -> Any:
+        return name and _find_column(path, table, name)
+
+    sources = {
+        new: (column(image), column(mask), column(own or (mask and label)))
+        for new, (image, mask, own) in (asked or _find_regions(list(table.columns))).items()
+    }
+    id_column, row_column = column(id) or _find_id(path, table), column(row)
+    if row_column and not id_column:
+        raise ValueError(f"row={row!r} needs a column of patient ids. Name it with id=.")
+    used = {id_column, *(name for columns in sources.values() for name in columns)} - {row_column}
+    others = [name for name in table.columns if name not in used]
+    if taken := [name for name in sources if name in others]:
+        raise ValueError(
+            f"'{path}' already has the columns {taken}. Choose other names in regions=."
+        )
+
+    ids = [str(cell) for cell in table.columns[id_column]] if id_column else None
+    places = [f"row {n}" + (f" ({ids[i]!r})" if ids else "") for i, n in enumerate(table.lines)]
+    problems = _id_problems(table, ids, row_column) if ids else []
+    missing: dict[str, None] = {}
+    cells = {
+        new: _regions(table, columns, path.parent, places, allow_empty, problems, missing)
+        for new, columns in sources.items()
+    }
+    if problems or missing:
+        lines = dict.fromkeys([f"Mend these rows of '{path}':", *problems, *missing])
+        raise (ValueError if problems else FileNotFoundError)("\n- ".join(lines))
+
+    index = None if ids is None else pd.Index(ids, name=id or id_column)
+    cohort = pd.DataFrame(cells | typed_columns(table, others, decimal), index=index)
+    return cohort.rename(columns={row_column: row}) if row else cohort
+
+
+def _check_regions(regions: Any) -> dict[str, Columns]:
+    def valid(columns: Any) -> bool:
+        sized = isinstance(columns, tuple | list) and len(columns) in (2, 3)
+        return (
+            sized
+            and isinstance(columns[0], str)
+            and all(isinstance(c, str | None) for c in columns)
+        )
+
+    if not (isinstance(regions, Mapping) and regions and all(map(valid, regions.values()))):
+        raise ValueError(
+            f"regions must be like {{'pet': ('pet_image', 'pet_mask')}}; got {regions!r}."
+        )
+    return {new: (c[0], c[1], c[2] if len(c) == 3 else None) for new, c in regions.items()}
+
+
+def _find_regions(header: list[str]) -> dict[str, Columns]:
+    """Pair image and mask columns by the rest of their names."""
+    stems: dict[str, dict[str, str]] = {"image": {}, "mask": {}}
+    for name in header:
+        key = re.sub(r"_?(path|file|file_?name)$", "", header_key(name))
+        for role in "mask", "image":
+            if match := re.fullmatch(rf"(?:(.*)_)?(?:{_ROLES[role]})(?:_(.*))?", key):
+                stem = "_".join(filter(None, match.groups()))
+                if stem not in stems[role] or role in key:
+                    stems[role][stem] = name
+                break
+    images, masks = stems["image"], stems["mask"]
+    # A bare "mask" serves every image, but not columns such as "scan_date" or "image_quality".
+    pairs: dict[str, Columns] = {
+        stem: (image, masks.get(stem) or masks[""], None)
+        for stem, image in images.items()
+        if stem in masks or ("" in masks and not re.match(_ROLES["image"], header_key(image)))
+    }
+    if not pairs and len(images) == len(masks) == 1:
+        pairs = {"": (next(iter(images.values())), next(iter(masks.values())), None)}
+    if len(pairs) == 1:
+        return {"region": next(iter(pairs.values()))}
+    return {_as_typed(stem, columns[0]) or "region": columns for stem, columns in pairs.items()}
+
+
+def _as_typed(stem: str, name: str) -> str:
+    """Keep the double underscore of a column named like ``pre__t1_image``."""
+    match = re.search(re.escape(stem).replace("_", "_+"), name.casefold())
+    return match[0] if match else stem
+
+
+def _find_column(path: Path, table: Table, name: str) -> str:
+    found = [column for column in table.columns if header_key(column) == header_key(name)]
+    if name not in found and len(found) != 1:
+        problem = "several columns like" if found else "no column"
+        raise ValueError(f"'{path}' has {problem} {name!r}. It has: {listing(table.columns, 40)}.")
+    return name if name in found else found[0]
+
+
+def _find_id(path: Path, table: Table) -> str | None:
+    found = [name for name in table.columns if _ID.fullmatch(header_key(name))]
+    if len(found) > 1:
+        raise ValueError(f"In '{path}', any of {found} may be the patient id. Choose with id=.")
+    return found[0] if found else None
+
+
+def _id_problems(table: Table, ids: list[str], row: str | None) -> list[str]:
+    lines_by_key: dict[tuple[str, str], list[int]] = {}
+    for i, line in enumerate(table.lines):
+        lines_by_key.setdefault((ids[i], str(table.columns[row][i]) if row else ""), []).append(
+            line
+        )
+    problems = []
+    for (case, part), lines in lines_by_key.items():
+        if not case:
+            problems.append(f"row {listing(lines)}: the id is empty")
+        elif len(lines) > 1 and row:
+            problems.append(f"rows {listing(lines)}: duplicate id {case!r} with {row} {part!r}")
+        elif len(lines) > 1:
+            problems.append(
+                f"rows {listing(lines)}: duplicate id {case!r} (if these are visits or lesions, "
+                "name the column that tells them apart with row=)"
+            )
+    return problems
+
+
+def _regions(
+    table: Table,
+    columns: Columns,
+    folder: Path,
+    places: list[str],
+    allow_empty: bool,
+    problems: list[str],
+    missing: dict[str, None],
+) -> list[Region | None]:
+    """Make one column of Regions, noting empty cells in `problems` and lost files in `missing`."""
+    regions: list[Region | None] = []
+    for i, place in enumerate(places):
+        typed = {name: str(table.columns[name][i]).strip('"') for name in columns[:2] if name}
+        if allow_empty and not any(typed.values()):
+            regions.append(None)
+            continue
+        paths = {
+            n: folder / Path(text.replace("\\", "/")).expanduser() for n, text in typed.items()
+        }
+        for name, text in typed.items():
+            if not text:
+                problems.append(f"{place}: {name} is empty")
+            elif not paths[name].exists():
+                missing[f"{place}: {name} {text!r} does not exist (looked for '{paths[name]}')"] = (
+                    None
+                )
+        label = table.columns[columns[2]][i] if columns[2] else ""
+        image, mask = paths[columns[0]], paths.get(columns[1] or "")
+        regions.append(Region(image, mask, label=None if label == "" else label))
+    return regions

@@ -1,0 +1,264 @@
+"""Features of change."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .._validation import check_input_features, check_number, check_option, listing
+from ._visits import match_visits
+
+
+def change(before: np.ndarray, after: np.ndarray, kind: str, elapsed: Any = 1.0) -> np.ndarray:
+    """Return the change from `before` to `after`: NaN where it is undefined, never infinite."""
+    with np.errstate(all="ignore"):
+        if kind == "relative":
+            result = np.where(after == before, 0.0, (after - before) / np.abs(before))
+        elif kind == "log_ratio":
+            result = np.where(after == before, 0.0, np.log(after / before))
+        else:
+            result = (after - before) / elapsed
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+class DeltaFeatures(TransformerMixin, BaseEstimator):
+    """Turn features measured at several visits into their changes.
+
+    Columns pair by name: ``pre__x`` and ``post__x`` give ``delta_post__x``, as do ``x_pre`` and
+    ``x_post``. The visit may stand anywhere in a name, so the prefixes that unions add do no
+    harm. A missed visit gives NaN for that visit alone. A DataFrame gives a DataFrame.
+
+    Parameters
+    ----------
+    baseline : str, default="pre"
+        The name of the first visit.
+    kind : {"relative", "absolute", "log_ratio", "slope"}, default="relative"
+        ``(post - pre) / |pre|``, ``post - pre``, ``log(post / pre)``, or ``post - pre`` over the
+        time between them. No change is 0; any other change from a baseline of 0 has no relative
+        value, and is NaN.
+    reference : {"baseline", "previous"}, default="baseline"
+        What each follow-up is compared with.
+    visits : list of str, default=None
+        The follow-ups, in order. By default they are found in the names; ``reference="previous"``
+        then needs them to be numbered, like ``week2`` and ``week10``.
+    times : dict, default=None
+        For "slope": each visit's time, as a number or as the name of the column that holds it
+        for each patient. The baseline's is 0 unless given.
+    unpaired : {"error", "passthrough", "drop"}, default="error"
+        What to do with a column that has no partner.
+    n_timepoints : int, default=None
+        For an array without names: the number of equal blocks of columns, the baseline first.
+        The follow-ups are then called ``t1``, ``t2`` and so on, unless `visits` names them.
+
+    Attributes
+    ----------
+    visits_ : list of str
+        The follow-ups.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    References
+    ----------
+    "An investigation of machine learning methods in delta-radiomics feature analysis".
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skradiomics import DeltaFeatures
+    >>> X = pd.DataFrame({"pre__volume": [10.0, 40.0], "post__volume": [15.0, 10.0]})
+    >>> DeltaFeatures().fit_transform(X)
+       delta_post__volume
+    0                0.50
+    1               -0.75
+    """
+
+    def __init__(
+        self,
+        baseline: str = "pre",
+        *,
+        kind: str = "relative",
+        reference: str = "baseline",
+        visits: Sequence[str] | None = None,
+        times: Mapping[str, float | str] | None = None,
+        unpaired: str = "error",
+        n_timepoints: int | None = None,
+    ) -> None:
+        self.baseline = baseline
+        self.kind = kind
+        self.reference = reference
+        self.visits = visits
+        self.times = times
+        self.unpaired = unpaired
+        self.n_timepoints = n_timepoints
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Pair the columns. Nothing is learned from the values.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+        y : ignored, default=None
+
+        Returns
+        -------
+        self
+        """
+        check_option(self.kind, "kind", ("relative", "absolute", "log_ratio", "slope"))
+        check_option(self.reference, "reference", ("baseline", "previous"))
+        check_option(self.unpaired, "unpaired", ("error", "passthrough", "drop"))
+        check_number(self.n_timepoints, "n_timepoints", at_least=2, integer=True, optional=True)
+        if not (isinstance(self.baseline, str) and self.baseline) or isinstance(self.visits, str):
+            raise ValueError("baseline must be the name of a visit, and visits a list of names.")
+        X = self._validate(X, reset=True)
+        names = self._column_names()
+        time_columns = {time for time in (self.times or {}).values() if isinstance(time, str)}
+        if absent := sorted(time_columns - set(names)):
+            raise ValueError(f"times names the columns {absent}, which X lacks. Add them.")
+        features = ["" if name in time_columns else name for name in names]
+        first, later = match_visits(features, self.baseline, self.visits)
+        self.visits_ = self._ordered(list(later))
+
+        self._pairs: dict[str, tuple[str, list[int], list[int]]] = {}
+        self._names: list[str] = []
+        earlier, before = self.baseline, first
+        lone: set[int] = set()
+        for visit in self.visits_:
+            after = later[visit]
+            shared = [feature for feature in first if feature in before and feature in after]
+            self._pairs[visit] = earlier, [before[f] for f in shared], [after[f] for f in shared]
+            self._names += [f"delta_{visit}__{f}".removesuffix("__") for f in shared]
+            lone.update(i for feature, i in before.items() if feature not in after)
+            if self.reference == "previous":
+                earlier, before = visit, after
+        if not self._names or not all(later.values()):
+            raise ValueError(
+                f"Found no columns to pair for baseline={self.baseline!r} and visits={self.visits} "
+                f"among {listing(names)}. Name them like '{self.baseline}__x' and 'post__x', or "
+                "set baseline= to the name of your first visit."
+            )
+        paired = {i for _, *sides in self._pairs.values() for side in sides for i in side}
+        rest = [i for i, name in enumerate(features) if name and i not in paired]
+        if self.unpaired == "error" and (rest or lone):
+            raise ValueError(
+                f"These columns have no partner at some visit ({listing(self.visits_)}): "
+                f"{listing(names[i] for i in sorted(lone.union(rest)))}. Mend their names, or set "
+                "unpaired='passthrough' or 'drop'."
+            )
+        self._passed = rest if self.unpaired == "passthrough" else []
+        self._changes(X)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Compute the changes.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame or ndarray
+            The changes, visit by visit, and then any columns that pass through.
+        """
+        check_is_fitted(self)
+        X = self._validate(X, reset=False)
+        changes = self._changes(X)
+        if not isinstance(X, pd.DataFrame):
+            return np.hstack([changes, X[:, self._passed]])
+        table = pd.concat([pd.DataFrame(changes, X.index), X.iloc[:, self._passed]], axis=1)
+        return table.set_axis(self.get_feature_names_out(), axis=1)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that `transform` gives."""
+        names = check_input_features(self, input_features)
+        return np.array([*self._names, *names[self._passed]], dtype=object)
+
+    def _validate(self, X: Any, reset: bool) -> Any:
+        if not isinstance(X, pd.DataFrame):
+            if not reset and hasattr(self, "feature_names_in_") and self.n_timepoints is None:
+                raise _needs_names()
+            return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+        if not reset and set(X.columns) == set(getattr(self, "feature_names_in_", ())):
+            X = X[self.feature_names_in_]
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _column_names(self) -> list[str]:
+        """Return the names seen in fit, or make up those that the blocks of an array imply."""
+        names = list(getattr(self, "feature_names_in_", ()))
+        if names and (self.n_timepoints is None or match_visits(names, self.baseline, None)[0]):
+            return names
+        if self.n_timepoints is None:
+            raise _needs_names()
+        width, extra = divmod(self.n_features_in_, self.n_timepoints)
+        visits = [self.baseline, *(self.visits or [f"t{i}" for i in range(1, self.n_timepoints)])]
+        if not width or (extra and self.unpaired == "error") or len(visits) != self.n_timepoints:
+            raise ValueError(
+                f"X has {self.n_features_in_} feature(s), which do not make {self.n_timepoints} "
+                f"equal blocks for the visits {visits}. Check n_timepoints."
+            )
+        return [f"{visit}__x{j}" for visit in visits for j in range(width)] + ["x"] * extra
+
+    def _ordered(self, visits: list[str]) -> list[str]:
+        if self.visits is not None or len(visits) < 2:
+            return visits
+        if len({re.sub(r"\d+", "#", visit) for visit in visits}) == 1:
+            return sorted(visits, key=lambda visit: list(map(int, re.findall(r"\d+", visit))))
+        if self.reference == "previous":
+            raise ValueError(f"The order of the visits {visits} is not known. List it in visits=.")
+        return visits
+
+    def _changes(self, X: Any) -> np.ndarray:
+        blocks = []
+        for visit, (earlier, before, after) in self._pairs.items():
+            elapsed = self._elapsed(X, earlier, visit) if self.kind == "slope" else 1.0
+            blocks.append(change(_numbers(X, before), _numbers(X, after), self.kind, elapsed))
+        return np.hstack(blocks)
+
+    def _elapsed(self, X: Any, earlier: str, visit: str) -> Any:
+        times = {self.baseline: 0.0, **(self.times or {})}
+        if visit not in times:
+            raise ValueError(
+                f"kind='slope' needs the time of {visit!r}, as in times={{{visit!r}: 30}}."
+            )
+        start, end = (
+            _numbers(X, [X.columns.get_loc(time)]) if isinstance(time, str) else time
+            for time in (times[earlier], times[visit])
+        )
+        if (wrong := np.broadcast_to(end - start <= 0, (len(X), 1))[:, 0]).any():
+            cases = X.index[wrong] if isinstance(X, pd.DataFrame) else np.flatnonzero(wrong)
+            raise ValueError(
+                f"The time of {visit!r} is not after that of {earlier!r} for the cases "
+                f"{listing(cases)}. Mend times."
+            )
+        return end - start
+
+
+def _numbers(X: Any, columns: list[int]) -> np.ndarray:
+    if not isinstance(X, pd.DataFrame):
+        return X[:, columns]
+    part = X.iloc[:, columns].infer_objects()
+    text = [name for name, dtype in part.dtypes.items() if dtype.kind not in "biuf"]
+    if text := [name for name in text if part[name].notna().any()]:
+        raise ValueError(
+            f"The columns {listing(text)} do not hold numbers. Measure Regions before "
+            "DeltaFeatures, and give times as numbers."
+        )
+    values = part.to_numpy(dtype=float, na_value=np.nan)
+    return check_array(values, ensure_all_finite="allow-nan", ensure_min_features=0)
+
+
+def _needs_names() -> ValueError:
+    return ValueError(
+        "DeltaFeatures pairs columns by name, and X has no names. Call "
+        ".set_output(transform='pandas') on the Pipeline, or set n_timepoints for an array."
+    )

@@ -1,0 +1,115 @@
+"""Visits in column names."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from .._validation import listing
+
+
+def pivot_visits(
+    table: pd.DataFrame, visit: str = "visit", *, id: str | None = None, keep: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Turn a table with one row for each visit into one with one row for each patient.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Features or Regions, as ``read_cohort(..., row="visit")`` gives them.
+    visit : str, default="visit"
+        The column that names the visit.
+    id : str, default=None
+        The column of patient ids; by default the index.
+    keep : list of str, default=()
+        Columns that describe the patient and not the visit, such as the outcome. They keep
+        their names.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by patient, with columns ``visit__column``, which are NaN for a missed visit.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skradiomics.delta import pivot_visits
+    >>> table = pd.DataFrame({"visit": ["pre", "post", "pre"], "x": [4, 3, 7]}, list("AAB"))
+    >>> pivot_visits(table)
+       pre__x  post__x
+    A     4.0      3.0
+    B     7.0      NaN
+    """
+    keep = [keep] if isinstance(keep, str) else list(keep)
+    if absent := [name for name in (visit, id, *keep) if name is not None and name not in table]:
+        raise ValueError(f"The table has no columns {absent}. It has: {listing(table.columns)}.")
+    table = table if id is None else table.set_index(id)
+    if (blank := table[visit].isna().to_numpy() | table.index.isna()).any():
+        raise ValueError(
+            f"Cases {listing(table.index[blank])} lack an id or a {visit}. Fill it in."
+        )
+    keys = pd.MultiIndex.from_arrays([table.index, table[visit]])
+    if keys.has_duplicates:
+        raise ValueError(
+            f"These visits have several rows: {listing(keys[keys.duplicated()].unique())}. Keep one "
+            "of each, or give each lesion its own id."
+        )
+    patients = table.index.unique()
+    if id is None and len(patients) == len(table) and table[visit].nunique() > 1:
+        raise ValueError("No value of the index repeats. Name the column of patients with id=.")
+    by_patient = table[keep].groupby(level=0, sort=False)
+    for name, counts in by_patient.nunique().items():
+        if counts.max() > 1:
+            raise ValueError(
+                f"Column {name!r} differs between the visits of {listing(counts.index[counts > 1])}. "
+                "Mend it, or take it out of keep."
+            )
+    blocks = [
+        rows.drop(columns=[visit, *keep]).reindex(patients).add_prefix(f"{name}__")
+        for name, rows in table.groupby(visit, sort=False, observed=True)
+    ]
+    return pd.concat([*blocks, by_patient.first().reindex(patients)], axis=1)
+
+
+def match_visits(
+    names: Sequence[str], baseline: str, visits: Sequence[str] | None
+) -> tuple[dict[str, int], dict[str, dict[str, int]]]:
+    """Find the position of each baseline feature, and of each follow-up's features.
+
+    A visit is a token between double underscores or, if no name has the baseline as one,
+    between single ones. Features are named without it.
+    """
+    gap = "__" if any(baseline in name.split("__") for name in names) else "_"
+
+    def around(name: str, visit: str) -> tuple[str, ...]:
+        pattern = rf"(?:^|(?<={gap})){re.escape(visit)}(?=$|{gap})"
+        return tuple(re.split(pattern, name))
+
+    templates = {
+        parts: i for i, name in enumerate(names) if len(parts := around(name, baseline)) > 1
+    }
+    first = set(templates.values())
+    later: dict[str, dict[str, int]] = {visit: {} for visit in visits or ()}
+    for i, name in enumerate(names):
+        if i not in first:
+            for visit in visits or _possible_visits(name, gap):
+                if (parts := around(name, visit)) in templates:
+                    later.setdefault(visit, {})[_feature(parts)] = i
+                    break
+    # With x_pre and x_post, a lone x_max_post is an unpaired column and not a visit "max_post".
+    longer = [v for v in later if any(v != other and len(around(v, other)) > 1 for other in later)]
+    later = {v: found for v, found in later.items() if visits or v not in longer or len(found) > 1}
+    return {_feature(parts): i for parts, i in templates.items()}, later
+
+
+def _possible_visits(name: str, gap: str) -> Iterator[str]:
+    """Yield the runs of tokens in a name, the shortest first."""
+    tokens = name.split(gap)
+    for length in range(1, 2 if gap == "__" else len(tokens)):
+        for start in range(len(tokens) - length + 1):
+            if all(run := tokens[start : start + length]):
+                yield gap.join(run)
+
+
+def _feature(parts: tuple[str, ...]) -> str:
+    return "__".join(filter(None, (part.strip("_") for part in parts)))

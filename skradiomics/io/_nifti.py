@@ -1,0 +1,118 @@
+"""NIfTI files and nibabel images."""
+
+import gzip
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import deflate
+import numpy as np
+
+from ._volume import UnreadableError, Volume, check_size, scaling
+
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; anything else is taken as mm
+_SECONDS_PER_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
+_LONGEST_HEADER = 540
+_MOST_INFLATION = 1032  # the highest ratio that the deflate format can reach
+
+
+def read_nifti(path: Path) -> Volume:
+    """Read a single-file NIfTI-1 or NIfTI-2 image, leaving its voxels as stored."""
+    compressed = path.suffix.lower() == ".gz"
+    with path.open("rb") as file:
+        raw = file.read(-1 if compressed else _LONGEST_HEADER)
+    # A gzip header can hold 64 kB of extra fields and a name ahead of the data.
+    head = zlib.decompressobj(31).decompress(raw[: 2**17], _LONGEST_HEADER) if compressed else raw
+    header = _parse_header(head)
+    shape, dtype = header.get_data_shape(), header.get_data_dtype()
+    if not shape or min(shape) < 1:
+        raise UnreadableError(f"its header gives the shape {shape}. Export the image again.")
+    check_size(shape)
+    offset = max(int(header["vox_offset"]), header.single_vox_offset)
+    size = offset + math.prod(shape) * dtype.itemsize
+    buffer = _inflate(path, raw, size) if compressed else np.memmap(path, mode="r")
+    if len(buffer) < size:
+        raise UnreadableError(
+            f"it is truncated: its header promises {size:,} bytes. Copy or export it again."
+        )
+    data = np.ndarray(shape, dtype, buffer, offset, order="F")
+    slope, intercept = header.get_slope_inter()
+    return _volume(data, header, None, slope or 1.0, intercept or 0.0)
+
+
+def from_nibabel(image: Any) -> Volume:
+    """Take the voxels and geometry of a nibabel image."""
+    check_size(image.shape)
+    data = np.asanyarray(image.dataobj)
+    if not hasattr(image.header, "get_sform"):
+        return Volume(data, image.affine)
+    return _volume(data, image.header, image.affine)
+
+
+def write_nifti(
+    path: str | Path, data: np.ndarray, affine: np.ndarray, times: np.ndarray | None = None
+) -> None:
+    """Write an array in RAS millimetres, with its frame interval if that is even."""
+    import nibabel
+
+    image = nibabel.Nifti1Image(data.view(np.uint8) if data.dtype == bool else data, affine)
+    image.set_qform(affine, "scanner")
+    image.set_sform(affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    if times is not None and np.allclose(np.diff(times), times[1] - times[0]):
+        image.header.set_xyzt_units("mm", "sec")
+        image.header["pixdim"][4] = times[1] - times[0]
+        image.header["toffset"] = times[0]
+    image.to_filename(path)
+
+
+def _parse_header(head: bytes) -> Any:
+    from nibabel import Nifti1Header, Nifti2Header
+
+    for kind, at in (Nifti1Header, 344), (Nifti2Header, 4):
+        if head[at : at + 3] == kind.single_magic and len(head) >= kind.sizeof_hdr:
+            return kind(head[: kind.sizeof_hdr], check=False)
+    raise UnreadableError("it is not a NIfTI file. Check its extension, or export it again.")
+
+
+def _inflate(path: Path, raw: bytes, size: int) -> bytes | bytearray:
+    if size > _MOST_INFLATION * len(raw):
+        return b""
+    if int.from_bytes(raw[-4:], "little") == size < 2**31:
+        return deflate.gzip_decompress(raw)
+    # libdeflate takes one member of known size; gzip allows several, and data past the voxels.
+    with gzip.open(path) as file:
+        data = file.read(size)
+        file.read(1)  # reaching the end verifies the checksum
+    return data
+
+
+def _volume(
+    data: np.ndarray,
+    header: Any,
+    affine: np.ndarray | None,
+    slope: float = 1.0,
+    intercept: float = 0.0,
+) -> Volume:
+    """Apply the standard's order of geometries: sform, then qform, then voxel size alone."""
+    placed = header["sform_code"] > 0 or header["qform_code"] > 0
+    pixdim = header["pixdim"].astype(float)
+    if not placed:
+        affine = scaling(np.abs(pixdim[1 : 1 + min(data.ndim, 3)]))
+    elif affine is None and header["sform_code"] > 0:
+        affine = header.get_sform()
+    elif affine is None:
+        # The standard reads a qfac of 0 as 1, and leaves the size along an absent axis open.
+        sizes = np.where(np.arange(3) < data.ndim, np.abs(pixdim[1:4]), abs(pixdim[3]) or 1)
+        header = header.copy()
+        header["pixdim"][:4] = -1 if pixdim[0] < 0 else 1, *sizes
+        affine = header.get_qform()
+    units = int(header["xyzt_units"])
+    affine = np.array(affine, dtype=float)
+    affine[:3] *= _MM_PER_UNIT.get(units & 7, 1.0)
+    times = None
+    if data.ndim > 3 and units & 56 in _SECONDS_PER_UNIT and pixdim[4] > 0:
+        steps = float(header["toffset"]) + np.arange(data.shape[3]) * pixdim[4]
+        times = steps * _SECONDS_PER_UNIT[units & 56]
+    return Volume(data, affine, "world" if placed else "array", slope, intercept, times)

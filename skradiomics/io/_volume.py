@@ -1,0 +1,119 @@
+"""An array with its place in the world."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+MAX_VOXELS = 2**30
+"""The most voxels, over all frames, that an image or mask may hold."""
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+class UnreadableError(ValueError):
+    """Why an image cannot be used, worded to follow "Cannot read the image X: "."""
+
+
+class Segment(NamedTuple):
+    """A named structure in a segmentation file."""
+
+    name: str
+    number: int
+    layer: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Voxels as stored, with the geometry and the scaling that give them meaning.
+
+    Attributes
+    ----------
+    data : ndarray of shape (x, y, z) or (x, y, z, t)
+        In the stored type and memory order. A 2D image has one slice.
+    affine : ndarray of shape (4, 4)
+        Maps voxel indices to RAS coordinates in mm.
+    frame : {"world", "array", "picture"}
+        Only a "world" volume has a known position. A "picture" has axes (row, column).
+    slope, intercept : float
+        Real values are ``data * slope + intercept``.
+    times : ndarray of shape (t,) or None
+        Frame times in seconds, where the source records them.
+    segments : tuple of Segment
+        The named structures of a segmentation, whose layers lie along the fourth axis.
+    """
+
+    data: np.ndarray
+    affine: np.ndarray
+    frame: Literal["world", "array", "picture"] = "world"
+    slope: float = 1.0
+    intercept: float = 0.0
+    times: np.ndarray | None = None
+    segments: tuple[Segment, ...] = ()
+
+    def __post_init__(self) -> None:
+        data = self.data
+        while data.ndim > 3 and data.shape[-1] == 1:
+            data = data[..., 0]
+        if data.dtype.kind not in "biuf":
+            raise UnreadableError(
+                f"its voxels are of type {data.dtype}. Give real, grey-scale values."
+            )
+        if not 2 <= data.ndim <= 4 or data.size == 0:
+            raise UnreadableError(
+                f"its shape is {data.shape}. Give an image with axes (x, y), (x, y, z) or "
+                "(x, y, z, t)."
+            )
+        check_size(data.shape)
+        _check_affine(self.affine)
+        object.__setattr__(self, "data", data[..., None] if data.ndim == 2 else data)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of voxels along x, y and z."""
+        return self.data.shape[:3]
+
+    def values(self, box: tuple[slice, ...] = ()) -> np.ndarray:
+        """Copy the real values within `box` to a C-ordered float64 array."""
+        values = np.array(self.data[box], dtype=np.float64, order="C")
+        if (self.slope, self.intercept) != (1, 0):
+            values *= self.slope
+            values += self.intercept
+        return values
+
+
+def spacing_of(affine: np.ndarray) -> np.ndarray:
+    """Return the voxel size in mm along each axis."""
+    return np.sqrt(np.square(affine[:3, :3]).sum(axis=0))
+
+
+def scaling(spacing: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Return the affine of a grid that has a voxel size and no position."""
+    return np.diag([*map(float, spacing), *[1.0] * (4 - len(spacing))])
+
+
+def check_size(shape: Sequence[int]) -> None:
+    """Refuse a volume past the limit, before it is allocated."""
+    if math.prod(map(int, shape)) > MAX_VOXELS:
+        raise UnreadableError(
+            f"it has {' × '.join(map(str, shape))} voxels, past the limit of {MAX_VOXELS:,}. "
+            "If the header is right, crop the image."
+        )
+
+
+def _check_affine(affine: np.ndarray) -> None:
+    spacing = spacing_of(affine)
+    if not (np.isfinite(affine).all() and spacing.all()):
+        raise UnreadableError(
+            f"its position or its voxel size ({spacing.tolist()} mm) is not valid. Mend the header."
+        )
+    axes = affine[:3, :3] / spacing
+    cosine = np.abs(axes.T @ axes - np.eye(3)).max()
+    if cosine > 0.01:
+        raise UnreadableError(
+            f"its axes are {math.degrees(math.asin(min(cosine, 1))):.1f}° from perpendicular, as "
+            "after a tilted gantry, which would distort every distance. Resample it to a "
+            "rectangular grid first."
+        )
