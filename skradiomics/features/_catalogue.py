@@ -1,0 +1,125 @@
+"""The table of features, and the columns that a choice of families and aggregations gives."""
+
+import csv
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import pandas as pd
+
+from .._validation import listing
+
+FAMILIES = {
+    "morph": "Morphology",
+    "spatial": "Morphology",
+    "loc": "Local intensity",
+    "stat": "Intensity statistics",
+    "ih": "Intensity histogram",
+    "ivh": "Intensity-volume histogram",
+    "cm": "Grey level co-occurrence matrix",
+    "rlm": "Grey level run length matrix",
+    "szm": "Grey level size zone matrix",
+    "dzm": "Grey level distance zone matrix",
+    "ngt": "Neighbourhood grey tone difference matrix",
+    "ngl": "Neighbouring grey level dependence matrix",
+}
+AGGREGATIONS = ("2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb", "3D_avg", "3D_comb")
+DIRECTIONAL = ("cm", "rlm")
+TEXTURES = (*DIRECTIONAL, "szm", "dzm", "ngt", "ngl")
+
+
+class Feature(NamedTuple):
+    """A row of the table."""
+
+    tag: str
+    family: str
+    name: str
+    ibsi_id: str
+    unit: str
+
+
+class Block(NamedTuple):
+    """The columns of one family under one aggregation, which is "" outside the textures."""
+
+    family: str
+    aggregation: str
+
+    @property
+    def columns(self) -> list[str]:
+        suffix = self.aggregation and f"_{self.aggregation}"
+        return [feature.tag + suffix for feature in features_of(self.family)]
+
+
+@cache
+def features_of(family: str) -> tuple[Feature, ...]:
+    """Return a family's features, in the order of its columns."""
+    table = files(__package__).joinpath("_catalogue.csv").read_text(encoding="utf-8")
+    rows = csv.DictReader(table.splitlines())
+    return tuple(Feature(**row) for row in rows if row["family"] == family)
+
+
+@cache
+def blocks(families: tuple[str, ...], aggregations: tuple[str, ...]) -> tuple[Block, ...]:
+    """Return the blocks of columns asked for, once each and in the table's order."""
+    directional = [name for name in AGGREGATIONS if name in aggregations]
+    undirected = list(dict.fromkeys(name.rpartition("_")[0] for name in directional))
+    return tuple(
+        Block(family, name)
+        for family in FAMILIES
+        if family in families
+        for name in (
+            directional if family in DIRECTIONAL else undirected if family in TEXTURES else [""]
+        )
+    )
+
+
+def describe_features(columns: Iterable[str] | None = None) -> pd.DataFrame:
+    """Give the full name, IBSI code and unit of columns of :class:`RadiomicsExtractor`.
+
+    Parameters
+    ----------
+    columns : iterable of str, default=None
+        Column names, or a DataFrame that has them. Prefixes that end in ``__``, such as those of a
+        pipeline or of several Region columns, are allowed. None describes every feature under
+        every aggregation.
+
+    Returns
+    -------
+    description : DataFrame
+        One row per column, indexed by its name, with ``name``, ``family`` (as in the ``families``
+        parameter), ``family_name``, ``aggregation``, ``ibsi_id`` and ``unit``. In a unit,
+        "intensity" is the image's own unit, "level" is a grey level and "1" is a pure number.
+
+    Examples
+    --------
+    >>> from skradiomics.features import describe_features
+    >>> describe_features(["pet__morph_volume"])[["name", "ibsi_id", "unit"]]
+                                name ibsi_id unit
+    column
+    pet__morph_volume  Volume (mesh)    RNU0  mm³
+    """
+    rows = {
+        column: (
+            row.name,
+            row.family,
+            FAMILIES[row.family],
+            block.aggregation,
+            row.ibsi_id,
+            row.unit,
+        )
+        for block in blocks(tuple(FAMILIES), AGGREGATIONS)
+        for column, row in zip(block.columns, features_of(block.family), strict=True)
+    }
+    names = [columns] if isinstance(columns, str) else list(rows if columns is None else columns)
+    tags = [str(name).rpartition("__")[2] for name in names]
+    if unknown := [name for name, tag in zip(names, tags, strict=True) if tag not in rows]:
+        raise ValueError(
+            f"These are not columns of RadiomicsExtractor: {listing(unknown)}. "
+            "describe_features() lists those that are."
+        )
+    return pd.DataFrame(
+        [rows[tag] for tag in tags],
+        index=pd.Index(names, name="column"),
+        columns=["name", "family", "family_name", "aggregation", "ibsi_id", "unit"],
+    )

@@ -1,0 +1,64 @@
+"""From intensities to grey levels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_LEVELS = 1024
+
+
+class Bins(NamedTuple):
+    """`n_levels` bins, numbered from 1, of which each `per_span` cover `span` in intensity.
+
+    The width stays a ratio so that an intensity on an edge is not rounded into the bin below.
+    """
+
+    start: float
+    span: float
+    per_span: int
+    n_levels: int
+
+    @classmethod
+    def by_number(cls, low: float, high: float, count: int) -> "Bins":
+        """Divide a range into a fixed number of bins; a range of one value is all in the first."""
+        return cls(low, high - low or 1.0, count, count)
+
+    @classmethod
+    def by_width(cls, low: float, high: float, width: float) -> "Bins":
+        """Cover a range with bins of a fixed width."""
+        return cls(low, width, 1, math.floor((high - low) / width) + 1)
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        """Return the bin of each value, as a float."""
+        levels = values - self.start
+        levels *= self.per_span
+        levels /= self.span
+        np.floor(levels, out=levels)
+        levels += 1
+        return np.minimum(levels, self.n_levels, out=levels)
+
+
+def texture_bins(
+    low: float, high: float, bins: int, bin_width: float | None, lower: float | None
+) -> Bins:
+    """Return the bins for intensities from `low` to `high`, re-segmented from `lower` up."""
+    if bin_width is None:
+        return Bins.by_number(low, high, bins)
+    start = low if lower is None else lower
+    if (high - start) / bin_width >= MAX_LEVELS:
+        raise ValueError(
+            f"bin_width={bin_width:g} cuts the intensities from {start:g} to {high:g} into "
+            f"{(high - start) // bin_width + 1:,.0f} grey levels, and the limit is {MAX_LEVELS:,}. "
+            + advise_width(high - start)
+        )
+    return Bins.by_width(start, high, bin_width)
+
+
+def advise_width(span: float) -> str:
+    """Suggest a round bin width that cuts a range into about 64 levels."""
+    width = float(f"{span / 64:.1g}")
+    return (
+        f"Use a width in the image's own units, such as bin_width={width:g}, or leave it None for "
+        "a fixed number of bins."
+    )

@@ -1,0 +1,186 @@
+"""The transformer of the standard features."""
+
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._validation import check_number, check_option, listing
+from ..region import BaseRegionExtractor, Region, TrainingCases
+from ._catalogue import AGGREGATIONS, FAMILIES, TEXTURES, Block, blocks
+from ._discretization import MAX_LEVELS, advise_width
+from ._families import Binning, PatchFeatures
+from ._peaks import PEAK_RADIUS
+
+_SAME_SIZE = 1e-3  # the relative difference of voxel sizes that rounding in a header explains
+
+
+class _Measurement(NamedTuple):
+    row: np.ndarray
+    spacing: tuple[float, ...]  # along the axes on which voxels are neighbours
+    span: float  # of the intensities
+
+
+class RadiomicsExtractor(BaseRegionExtractor):
+    """The 174 features of the Image Biomarker Standardisation Initiative (IBSI).
+
+    Columns are named by IBSI's tags, such as ``morph_volume`` and ``cm_contrast_3D_avg``;
+    :func:`describe_features` gives their names, codes and units. A feature that a case does not
+    define, such as the correlation of a constant region, is NaN. Nothing is learned in `fit`.
+
+    Parameters
+    ----------
+    families : str or list of str, default=None
+        The families to compute; None is all. "morph" is shape, and "spatial" is the costly rest of
+        IBSI's morphology: the oriented box, the enclosing ellipsoid, Moran's I and Geary's C.
+        "loc" is intensity peaks, "stat" statistics, "ih" the intensity histogram and "ivh" the
+        intensity-volume histogram. The textures are "cm" (co-occurrence), "rlm" (run length),
+        "szm" (size zone), "dzm" (distance zone), "ngt" (grey tone difference) and "ngl"
+        (grey level dependence).
+    bins : int, default=64
+        The number of grey levels, at most 1,024, between each region's minimum and maximum, for
+        "ih" and the textures.
+    bin_width : float, default=None
+        A fixed width of the grey levels, in the image's units, in place of `bins`. The first
+        starts at the lower bound of ``Resegment``, or else at the region's minimum. A case that
+        needs over 1,024 levels is refused.
+    aggregation : str or list of str, default="3D_avg"
+        How texture matrices become features: "2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb",
+        "3D_avg" or "3D_comb". "2D" averages the features of the slices along the third axis,
+        "2_5D" merges the slices' matrices, and "3D" takes neighbours across slices too. "avg"
+        averages the directions' features and "comb" merges their matrices. A 2D image has only
+        in-plane neighbours under any of them.
+    ivh_bins : int or None, default=1000
+        The number of bins of the intensity-volume histogram, whose intensities are then bin
+        numbers. None keeps the image's values in steps of 1, which suits Hounsfield units.
+    ivh_bin_width : float, default=None
+        A fixed bin width for that histogram, in place of `ivh_bins`, such as 0.1 for SUV. Its
+        intensities are then bin centres, and it spans the range of ``Resegment``.
+    n_jobs : int, default=None
+        The number of joblib workers. The values do not depend on it.
+    memory : path or DiskCache, default=None
+        A folder for measured cases that workers and later runs share.
+    on_error : {"raise", "nan"}, default="raise"
+        Whether a bad case is an error, or a row of NaN that one warning lists.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    References
+    ----------
+    Zwanenburg et al., "Image biomarker standardisation initiative", arXiv:1612.07003.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.features import RadiomicsExtractor
+    >>> from skradiomics.region import Region
+    >>> image = np.arange(1000).reshape(10, 10, 10)
+    >>> features = RadiomicsExtractor().fit_transform([Region(image, image < 500, spacing=2)])
+    >>> features.shape
+    (1, 174)
+    >>> features[["morph_vol_approx", "stat_mean", "ih_max"]]
+       morph_vol_approx  stat_mean  ih_max
+    0            4000.0      249.5    64.0
+    """
+
+    def __init__(
+        self,
+        families: str | Sequence[str] | None = None,
+        *,
+        bins: int = 64,
+        bin_width: float | None = None,
+        aggregation: str | Sequence[str] = "3D_avg",
+        ivh_bins: int | None = 1000,
+        ivh_bin_width: float | None = None,
+        n_jobs: int | None = None,
+        memory: Any = None,
+        on_error: str = "raise",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
+        self.families = families
+        self.bins = bins
+        self.bin_width = bin_width
+        self.aggregation = aggregation
+        self.ivh_bins = ivh_bins
+        self.ivh_bin_width = ivh_bin_width
+
+    def measure(self, region: Region) -> _Measurement:
+        """Measure one case: its row of features, its voxel size and its range of intensities."""
+        has_margin = Block("loc", "") in self._blocks
+        features = PatchFeatures(region.load(PEAK_RADIUS * has_margin), self._binning, has_margin)
+        if self._discretizes():
+            _ = features.bins  # refuses too many grey levels before any other work
+        row = features.compute(self._blocks)
+
+        spacing = features.patch.spacing.tolist()
+        dimensions = {block.aggregation[:1] for block in self._blocks} - {""}
+        if features.flat_axis is not None or dimensions == {"2"}:
+            del spacing[features.slice_axis]
+        low, high = features.range
+        return _Measurement(row, tuple(spacing), float(high) - float(low))
+
+    def _check_parameters(self) -> None:
+        check_number(self.bins, "bins", at_least=2, at_most=MAX_LEVELS, integer=True)
+        check_number(self.bin_width, "bin_width", above=0, optional=True)
+        check_number(self.ivh_bins, "ivh_bins", at_least=2, integer=True, optional=True)
+        check_number(self.ivh_bin_width, "ivh_bin_width", above=0, optional=True)
+
+    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+        self._blocks = blocks(
+            _choices(FAMILIES if self.families is None else self.families, "families", FAMILIES),
+            _choices(self.aggregation, "aggregation", AGGREGATIONS),
+        )
+        self._binning = Binning(
+            int(self.bins), self.bin_width, self.ivh_bins and int(self.ivh_bins), self.ivh_bin_width
+        )
+        return [column for block in self._blocks for column in block.columns]
+
+    def _measure_settings(self) -> object:
+        return repr((self._blocks, self._binning))
+
+    def _tabulate(self, measurements: list[_Measurement], cases: list[str]) -> list[np.ndarray]:
+        rows, spacings, spans = zip(*measurements, strict=True)
+        _warn_of_mixed_voxels(spacings, cases)
+        if self._binning.bin_width is not None and self._discretizes():
+            _warn_of_wide_bins(self._binning.bin_width, spans, cases)
+        return list(rows)
+
+    def _discretizes(self) -> bool:
+        return any(block.family in ("ih", *TEXTURES) for block in self._blocks)
+
+
+def _choices(value: Any, name: str, options: Collection[str]) -> tuple[str, ...]:
+    """Check a parameter that is one option or several."""
+    chosen = (value,) if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
+    for choice in chosen or [value]:
+        check_option(choice, name, options)
+    return chosen
+
+
+def _warn_of_mixed_voxels(spacings: Sequence[tuple[float, ...]], cases: list[str]) -> None:
+    first = sorted(spacings[0])
+    for spacing, case in zip(spacings, cases, strict=True):
+        ratios = [a / b for a, b in zip(sorted(spacing), first, strict=False)]
+        if len(spacing) != len(first) or any(abs(ratio - 1) > _SAME_SIZE for ratio in ratios):
+            one, other = (" x ".join(f"{size:.4g}" for size in s) for s in (spacings[0], spacing))
+            warnings.warn(
+                f"The cases have different voxel sizes (case {cases[0]}: {one} mm; case {case}: "
+                f"{other} mm), so their features are not comparable. Add "
+                "skradiomics.preprocessing.Resample(spacing=...) before RadiomicsExtractor.",
+                stacklevel=2,
+            )
+            return
+
+
+def _warn_of_wide_bins(width: float, spans: Sequence[float], cases: list[str]) -> None:
+    narrow = {case: span for case, span in zip(cases, spans, strict=True) if 0 < span < width}
+    if narrow:
+        typical = float(np.median(list(narrow.values())))
+        warnings.warn(
+            f"bin_width={width:g} is wider than the whole range of intensities (about "
+            f"{typical:.3g}) in case{'s' * (len(narrow) > 1)} {listing(narrow)}, so the histogram "
+            "and the textures carry no information. " + advise_width(typical),
+            stacklevel=2,
+        )

@@ -1,0 +1,109 @@
+"""All feature families of one patch, from intermediates that are computed once if at all."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..io import bounding_box
+from ..region import Patch
+from ._catalogue import TEXTURES, Block, features_of
+from ._discretization import Bins, texture_bins
+from ._intensity import Histogram, Statistics, VolumeHistogram
+from ._matrices import Texture
+from ._morphology import Morphology
+from ._peaks import intensity_peaks
+from ._texture import texture_features
+
+
+class Binning(NamedTuple):
+    """The discretisation parameters of :class:`RadiomicsExtractor`."""
+
+    bins: int
+    bin_width: float | None
+    ivh_bins: int | None
+    ivh_bin_width: float | None
+
+
+class PatchFeatures:
+    """The features of a patch, whose margin only the `loc` family reads."""
+
+    def __init__(self, patch: Patch, binning: Binning, has_margin: bool) -> None:
+        self.whole = patch
+        self.patch = patch.crop(bounding_box(patch.mask) or ()) if has_margin else patch
+        self.binning = binning
+        self.values = self.patch.intensities()
+        flat_axes = [axis for axis in range(3) if patch.grid_shape[axis] == 1]
+        self.flat_axis = flat_axes[-1] if flat_axes else None
+        self.slice_axis = 2 if self.flat_axis is None else self.flat_axis
+
+    def compute(self, blocks: Iterable[Block]) -> np.ndarray:
+        """Return the values of the blocks' columns; NaN for those that are not defined."""
+        with np.errstate(all="ignore"):
+            row = np.concatenate([self._block(*block) for block in blocks], dtype=np.float64)
+        row[np.isinf(row)] = np.nan
+        return row
+
+    @cached_property
+    def range(self) -> tuple[float, float]:
+        """The lowest and the highest intensity."""
+        return self.values.min(), self.values.max()
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The bins of the histogram and the textures."""
+        low, high = self.range
+        return texture_bins(low, high, self.binning.bins, self.binning.bin_width, self.patch.lower)
+
+    @cached_property
+    def _sorted(self) -> np.ndarray:
+        return np.sort(self.values)
+
+    @cached_property
+    def _morphology(self) -> Morphology:
+        patch = self.patch
+        return Morphology(
+            patch.mask, patch.intensity_mask, self.values, patch.spacing, self.flat_axis
+        )
+
+    @cached_property
+    def _volume_texture(self) -> Texture:
+        if self.flat_axis is not None:
+            return self._slice_texture
+        levels, patch = self.bins.levels(self.values), self.patch
+        return Texture(levels, self.bins.n_levels, patch.intensity_mask, patch.mask, planar=False)
+
+    @cached_property
+    def _slice_texture(self) -> Texture:
+        image, intensity_mask, mask = (
+            np.moveaxis(array, self.slice_axis, 0)
+            for array in (self.patch.image, self.patch.intensity_mask, self.patch.mask)
+        )
+        levels = self.bins.levels(image[intensity_mask])
+        return Texture(levels, self.bins.n_levels, intensity_mask, mask, planar=True)
+
+    def _block(self, family: str, aggregation: str) -> Sequence[float] | np.ndarray:
+        if family in TEXTURES:
+            texture = self._volume_texture if aggregation.startswith("3D") else self._slice_texture
+            by_slice, merge = aggregation.startswith("2D"), aggregation.endswith("comb")
+            return texture_features(texture, family, by_slice, merge)
+        if family == "loc":
+            return intensity_peaks(self.whole.image, self.whole.intensity_mask, self.whole.spacing)
+
+        source: object
+        if family == "stat":
+            source = Statistics(self._sorted)
+        elif family == "ih":
+            source = Histogram(self._sorted, self.bins)
+        elif family == "ivh":
+            source = VolumeHistogram(
+                self._sorted,
+                self.binning.ivh_bins,
+                self.binning.ivh_bin_width,
+                self.patch.lower,
+                self.patch.upper,
+            )
+        else:
+            source = self._morphology
+        return [getattr(source, row.tag.partition("_")[2])() for row in features_of(family)]

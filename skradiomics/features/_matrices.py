@@ -1,0 +1,323 @@
+"""The six texture matrices of a discretised region."""
+
+from functools import cache, cached_property
+from itertools import pairwise, product
+
+import numpy as np
+
+from .._jit import kernel
+
+# One of each pair of opposite neighbours, nearest first; in-plane ones have a first step of 0.
+_DIRECTIONS = np.array(
+    sorted((d for d in product((1, 0, -1), repeat=3) if d > (0, 0, 0)), key=np.count_nonzero)
+)
+
+
+class Texture:
+    """A region's grey levels on a flat, zero-padded grid, where a neighbour is a fixed offset away.
+
+    Each matrix is of a `part`: a slice of the list of the region's voxels, either all of them or
+    one of `slices`. It comes as a stack with one layer per direction, or a single layer. The last
+    axis is the grey level and the one before it the other quantity, both counted from 1.
+
+    Parameters
+    ----------
+    levels : ndarray of shape (n_voxels,)
+        Grey levels from 1 to `n_levels`, for the voxels of `intensity_mask` in C order.
+    n_levels : int
+        The number of grey levels.
+    intensity_mask, mask : ndarray of bool
+        The voxels that have a level, and the shape from whose edge distances are measured.
+    planar : bool
+        Whether a voxel's neighbours are only those with the same index on the first axis.
+    """
+
+    def __init__(
+        self,
+        levels: np.ndarray,
+        n_levels: int,
+        intensity_mask: np.ndarray,
+        mask: np.ndarray,
+        planar: bool,
+    ) -> None:
+        self.levels = levels.astype(np.uint16)
+        self.n_levels = n_levels
+        self.mask = mask
+        self.planar = planar
+        self.shape = (mask.shape[0] + 2 * (not planar), mask.shape[1] + 2, mask.shape[2] + 2)
+        self.strides = np.array([self.shape[1] * self.shape[2], self.shape[2], 1])
+        self.offsets = _neighbours(planar)[0] @ self.strides
+        self.positions = self._locate(intensity_mask)
+        self.grid = np.zeros(self.shape[0] * self.strides[0], np.uint16)
+        _scatter(self.levels, self.positions, self.grid)
+
+    def _locate(self, mask: np.ndarray) -> np.ndarray:
+        """Return a mask's positions on the grid, unsigned so that kernels skip a sign test."""
+        padded = np.zeros(self.shape, bool)
+        padded[slice(None) if self.planar else slice(1, -1), 1:-1, 1:-1] = mask
+        return padded.ravel().nonzero()[0].astype(np.uint32)
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """The parts that lie in one plane each."""
+        bounds = self.positions.searchsorted(np.arange(self.shape[0] + 1) * self.strides[0])
+        return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
+
+    @cached_property
+    def _matches(self) -> tuple[np.ndarray, np.ndarray]:
+        """By position: a bit per direction whose next voxel is equal, and all equal neighbours."""
+        links, counts = np.zeros((2, len(self.grid)), np.uint16)
+        _match_neighbours(self.grid, self.offsets, links, counts)
+        return links, counts
+
+    @cached_property
+    def _surroundings(self) -> tuple[np.ndarray, np.ndarray]:
+        """By position: the sum of the neighbours' levels, and their number."""
+        sums, counts = np.zeros((2, len(self.grid)), np.uint16)
+        _sum_neighbours(self.grid, self.offsets, sums, counts)
+        return sums, counts
+
+    @cached_property
+    def _zones(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each voxel's zone; and each zone's last voxel in the list, and its size."""
+        zones, lasts, sizes = np.zeros((3, len(self.positions)), np.uint32)
+        parents = np.empty(len(self.grid), np.uint32)
+        n_zones = _label_zones(
+            self._matches[0], self.positions, self.offsets, _neighbours(self.planar)[1],
+            parents, zones, lasts, sizes,
+        )  # fmt: skip
+        return zones, lasts[:n_zones], sizes[:n_zones]
+
+    @cached_property
+    def _zone_distances(self) -> np.ndarray:
+        zones, lasts, _ = self._zones
+        whole = np.count_nonzero(self.mask) == len(self.positions)
+        inside = self.positions if whole else self._locate(self.mask)
+        distances = np.zeros(len(self.grid), np.uint32)
+        _distances_to_edge(inside, self.strides[int(self.planar) :], distances)
+        nearest = np.full(len(lasts), len(self.grid), np.uint32)
+        np.minimum.at(nearest, zones, distances[self.positions])
+        return nearest
+
+    def cooccurrences(self, part: slice) -> np.ndarray:
+        """Count pairs of levels, one way only: the symmetric matrix is this plus its transpose."""
+        size = self.n_levels + 1
+        counts = np.zeros((len(self.offsets), size, size), np.int32)
+        _count_pairs(self.grid, self.positions[part], self.levels[part], self.offsets, counts)
+        return counts
+
+    def runs(self, part: slice) -> np.ndarray:
+        """Count runs by length and level."""
+        counts = np.zeros((len(self.offsets), max(self.shape), self.n_levels + 1), np.int32)
+        lengths = np.empty(len(self.grid), np.uint32)
+        longest = _count_runs(
+            self.grid, self.positions[part], self.levels[part], self.offsets, lengths, counts
+        )
+        return counts[:, 1 : longest + 1] - counts[:, 2 : longest + 2]
+
+    def _zones_in(self, part: slice) -> tuple[slice, np.ndarray]:
+        lasts = self._zones[1]
+        bounds = np.array(part.indices(len(self.levels))[:2], lasts.dtype)
+        chosen = slice(*lasts.searchsorted(bounds))
+        return chosen, self.levels[lasts[chosen]]
+
+    def zone_sizes(self, part: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Count zones by size and level. Only sizes that occur have a row: return them too."""
+        chosen, levels = self._zones_in(part)
+        sizes = self._zones[2][chosen]
+        occurs = np.bincount(sizes) > 0
+        rows = occurs.cumsum(dtype=np.uint32)[sizes] - 1
+        return self._tally(rows, levels), occurs.nonzero()[0]
+
+    def zone_distances(self, part: slice) -> np.ndarray:
+        """Count zones by distance to the edge and level."""
+        chosen, levels = self._zones_in(part)
+        return self._tally(self._zone_distances[chosen] - 1, levels)
+
+    def dependences(self, part: slice) -> np.ndarray:
+        """Count voxels by one plus their number of equal neighbours, and level."""
+        rows = self._matches[1].take(self.positions[part]).astype(np.uint32)
+        return self._tally(rows, self.levels[part])
+
+    def tone_differences(self, part: slice) -> tuple[np.ndarray, np.ndarray]:
+        """By level, count voxels with neighbours and sum their distances from the local mean."""
+        counts, differences = np.zeros((2, self.n_levels + 1))
+        _sum_differences(
+            self.positions[part], self.levels[part], *self._surroundings, counts, differences
+        )
+        return counts, differences
+
+    def _tally(self, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        counts = np.zeros((1, rows.max() + 1, self.n_levels + 1), np.int32)
+        _tally(rows, levels, counts[0])
+        return counts
+
+
+@cache
+def _neighbours(planar: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the directions; and for each bit set of them, its first and the rest not beside it."""
+    directions = _DIRECTIONS[_DIRECTIONS[:, 0] == 0] if planar else _DIRECTIONS
+    bits = 1 << np.arange(len(directions))
+    apart = (np.abs(directions[:, None] - directions).max(axis=2) > 1) @ bits
+    sets = np.arange(2 * bits[-1])
+    first = (sets[:, None] & bits > 0).argmax(axis=1)
+    return directions, np.column_stack([first, sets & apart[first]]).astype(np.uint16)
+
+
+@kernel
+def _scatter(levels: np.ndarray, positions: np.ndarray, grid: np.ndarray) -> None:
+    for voxel in range(len(positions)):
+        grid[positions[voxel]] = levels[voxel]
+
+
+@kernel
+def _tally(rows: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> None:
+    for i in range(len(rows)):
+        counts[rows[i], levels[i]] += 1
+
+
+@kernel
+def _count_pairs(
+    grid: np.ndarray,
+    positions: np.ndarray,
+    levels: np.ndarray,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Count pairs without a branch: those that leave the region land in the unused level 0."""
+    for direction in range(len(offsets)):
+        ahead, matrix = grid[offsets[direction] :], counts[direction]
+        for voxel in range(len(positions)):
+            matrix[levels[voxel], ahead[positions[voxel]]] += 1
+
+
+@kernel
+def _count_runs(
+    grid: np.ndarray,
+    positions: np.ndarray,
+    levels: np.ndarray,
+    offsets: np.ndarray,
+    lengths: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Count the runs of at least each length, and return the longest.
+
+    A run has exactly one voxel that lies so far from its end, so no branch has to find the ends.
+    """
+    longest = 0
+    for direction in range(len(offsets)):
+        offset, matrix = offsets[direction], counts[direction]
+        ahead, length_ahead = grid[offset:], lengths[offset:]
+        for step in range(len(positions)):
+            voxel = np.uint64(len(positions) - 1 - step)
+            position, level = positions[voxel], levels[voxel]
+            length = np.uint32(length_ahead[position] * (ahead[position] == level) + 1)
+            lengths[position] = length
+            matrix[length, level] += 1
+            longest = max(longest, int(length))
+    return longest
+
+
+@kernel
+def _match_neighbours(
+    grid: np.ndarray, offsets: np.ndarray, links: np.ndarray, counts: np.ndarray
+) -> None:
+    for direction in range(len(offsets)):
+        ahead, counts_ahead = grid[offsets[direction] :], counts[offsets[direction] :]
+        bit = np.uint16(1 << direction)
+        for i in range(len(ahead)):
+            equal = grid[i] == ahead[i]
+            links[i] |= bit * equal
+            counts[i] += equal
+        for i in range(len(ahead)):
+            counts_ahead[i] += grid[i] == ahead[i]
+
+
+@kernel
+def _sum_neighbours(
+    grid: np.ndarray, offsets: np.ndarray, sums: np.ndarray, counts: np.ndarray
+) -> None:
+    for offset in offsets:
+        for source, target in ((offset, 0), (0, offset)):
+            others, sum_here, count_here = grid[source:], sums[target:], counts[target:]
+            for i in range(len(grid) - offset):
+                sum_here[i] += others[i]
+                count_here[i] += others[i] > 0
+
+
+@kernel
+def _sum_differences(
+    positions: np.ndarray,
+    levels: np.ndarray,
+    neighbour_sums: np.ndarray,
+    n_neighbours: np.ndarray,
+    counts: np.ndarray,
+    differences: np.ndarray,
+) -> None:
+    for voxel in range(len(positions)):
+        position, level = positions[voxel], levels[voxel]
+        if n_neighbours[position]:
+            counts[level] += 1
+            differences[level] += abs(level - neighbour_sums[position] / n_neighbours[position])
+
+
+@kernel
+def _label_zones(
+    links: np.ndarray,
+    positions: np.ndarray,
+    offsets: np.ndarray,
+    next_link: np.ndarray,
+    parents: np.ndarray,
+    zones: np.ndarray,
+    lasts: np.ndarray,
+    sizes: np.ndarray,
+) -> int:
+    """Find the connected zones by union-find, number them in the list's order, and count them.
+
+    The voxels are joined from the last to the first. Two equal neighbours that touch each other
+    are therefore joined already, and `next_link` skips the second.
+    """
+    for step in range(len(positions)):
+        position = root = positions[len(positions) - 1 - step]
+        parents[position] = position
+        remaining = links[position]
+        while remaining:
+            other = np.uint32(position + offsets[next_link[remaining, 0]])
+            remaining = next_link[remaining, 1]
+            while parents[other] != other:
+                parents[other] = parents[parents[other]]
+                other = parents[other]
+            parents[min(root, other)] = max(root, other)
+            root = max(root, other)
+
+    # A parent comes after its children, so going backwards it has its zone before they ask.
+    n_zones = 0
+    for voxel in range(len(positions)):
+        n_zones += parents[positions[voxel]] == positions[voxel]
+    zone = n_zones
+    for voxel in range(len(positions) - 1, -1, -1):
+        position = positions[voxel]
+        if parents[position] == position:
+            zone -= 1
+            parents[position], lasts[zone] = zone, voxel
+        else:
+            parents[position] = parents[parents[position]]
+        zones[voxel] = parents[position]
+        sizes[zones[voxel]] += 1
+    return n_zones
+
+
+@kernel
+def _distances_to_edge(positions: np.ndarray, strides: np.ndarray, distances: np.ndarray) -> None:
+    """Count the steps along the axes from each position to the outside, in two sweeps."""
+    for voxel in range(len(positions)):
+        position, nearest = positions[voxel], len(distances)
+        for axis in range(len(strides)):
+            nearest = min(nearest, distances[np.uint64(position - strides[axis])])
+        distances[position] = nearest + 1
+    for voxel in range(len(positions) - 1, -1, -1):
+        position = positions[voxel]
+        nearest = distances[position] - 1
+        for axis in range(len(strides)):
+            nearest = min(nearest, distances[np.uint64(position + strides[axis])])
+        distances[position] = nearest + 1
