@@ -32,7 +32,7 @@ def check_number(
     if value is None and optional:
         return
     if isinstance(value, Integral if integer else Real) and not isinstance(value, bool):
-        number = float(value)  # type: ignore[arg-type]
+        number = float(value)
         if (
             math.isfinite(number)
             and (above is None or number > above)

@@ -55,7 +55,9 @@ def check_cohort(
     for column, regions in columns.items():
         names = [repr(case) for case in frame.index.tolist()]
         cases = Cases(regions, names, n_jobs=n_jobs, memory=memory, on_error="nan", verbose=verbose)
-        measured = [found or ([np.nan] * len(_MEASURED), []) for found in cases.measure(_describe)]
+        measured: list[Any] = [
+            found or ([np.nan] * len(_MEASURED), []) for found in cases.measure(_describe)
+        ]
         report = pd.DataFrame([values for values, _ in measured], frame.index, _MEASURED, float)
         report.insert(0, "column", column)
         report["problem"] = [cases.failures.get(i, "") for i in range(len(frame))]
@@ -65,7 +67,7 @@ def check_cohort(
     return pd.concat(reports)
 
 
-def _describe(region: Region) -> tuple[list[float], list[str]]:
+def _describe(region: Region) -> tuple[list[Any], list[str]]:
     patch = region.load(dynamic=None)
     values = patch.intensities()
     voxels = np.count_nonzero(patch.mask)

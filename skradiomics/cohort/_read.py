@@ -48,7 +48,7 @@ def read_cohort(
         ``ct_image``, ``ct_mask``, ``pet_image`` and ``pet_mask``, become ``ct`` and ``pet``.
     id : str, default=None
         The column of patient ids, which are kept as typed. By default it is the one named like
-        ``patient``, ``patient_id``, ``subject``, ``case`` or ``id``; without one, rows are numbered.
+        ``patient``, ``patient_id``, ``subject``, ``case`` or ``id``, if there is one.
     row : str, default=None
         A column, such as a visit or lesion, that tells apart the rows of one patient. Without
         it, an id may not repeat.

@@ -60,6 +60,8 @@ def make_lesions(
     sizes = np.broadcast_to(spacing, 3).astype(float)
     for size in sizes:
         check_number(size, "spacing", at_least=0.25, at_most=8)
+    if folder is not None and Path(folder, "cohort.csv").exists():
+        raise FileExistsError(f"'{folder}' already holds a cohort.csv. Choose another folder.")
     rng = check_random_state(random_state)
     index = pd.Index([f"P{i:03d}" for i in range(1, n_samples + 1)], name="patient")
     y = pd.Series(rng.permutation(n_samples) % 2, index, name="outcome")

@@ -72,8 +72,8 @@ def normalize_curves(
     window = onset + interval * np.arange(n_points)
     if onset < times[0] or window[-1] > times[-1] + 1e-6:
         raise ValueError(
-            f"The window from {onset:g} to {window[-1]:g} s is not within the scan, which runs from "
-            f"{times[0]:g} to {times[-1]:g} s. Give times in seconds, or lower n_points or interval."
+            f"The window from {onset:g} to {window[-1]:g} s is not within the scan "
+            f"({times[0]:g} to {times[-1]:g} s). Give times in seconds, or lower n_points."
         )
     before = _baseline_frames(times, onset)
     if peak is None:
@@ -92,7 +92,7 @@ def normalize_curves(
 
 
 def find_onset(aif: np.ndarray, times: np.ndarray) -> float:
-    """Return the time at which the first pass of an arterial curve reaches a tenth of its height."""
+    """Return when the first pass of an arterial curve reaches a tenth of its height."""
     top = int(aif.argmax())
     rising = int((aif >= (aif[: top + 1].min() + aif[top]) / 2).argmax())
     if rising == 0:

@@ -37,8 +37,8 @@ def pivot_visits(
     >>> table = pd.DataFrame({"visit": ["pre", "post", "pre"], "x": [4, 3, 7]}, list("AAB"))
     >>> pivot_visits(table)
        pre__x  post__x
-    A     4.0      3.0
-    B     7.0      NaN
+    A       4      3.0
+    B       7      NaN
     """
     keep = [keep] if isinstance(keep, str) else list(keep)
     if absent := [name for name in (visit, id, *keep) if name is not None and name not in table]:
@@ -51,8 +51,8 @@ def pivot_visits(
     keys = pd.MultiIndex.from_arrays([table.index, table[visit]])
     if keys.has_duplicates:
         raise ValueError(
-            f"These visits have several rows: {listing(keys[keys.duplicated()].unique())}. Keep one "
-            "of each, or give each lesion its own id."
+            f"These visits have several rows: {listing(keys[keys.duplicated()].unique())}. Keep "
+            "one of each, or give each lesion its own id."
         )
     patients = table.index.unique()
     if id is None and len(patients) == len(table) and table[visit].nunique() > 1:
@@ -61,8 +61,8 @@ def pivot_visits(
     for name, counts in by_patient.nunique().items():
         if counts.max() > 1:
             raise ValueError(
-                f"Column {name!r} differs between the visits of {listing(counts.index[counts > 1])}. "
-                "Mend it, or take it out of keep."
+                f"Column {name!r} differs between the visits of "
+                f"{listing(counts.index[counts > 1])}. Mend it, or take it out of keep."
             )
     blocks = [
         rows.drop(columns=[visit, *keep]).reindex(patients).add_prefix(f"{name}__")

@@ -24,7 +24,14 @@ def read_picture(path: Path, as_mask: bool = False) -> Volume:
         # Pillow only warns of a TIFF that ends early, and drops the pages that follow.
         warnings.filterwarnings("error", category=UserWarning, module="PIL")
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        with Image.open(path, formats=["PNG", "TIFF"]) as picture:
+        try:
+            picture = Image.open(path, formats=["PNG", "TIFF"])
+        except Image.DecompressionBombError as error:
+            raise UnreadableError(
+                f"it is past the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels for a "
+                "picture. If the header is right, crop it."
+            ) from error
+        with picture:
             check_size([*picture.size, getattr(picture, "n_frames", 1)])
             if picture.mode in ("RGB", "RGBA") and ";16" in str(picture.tile[0][3]):
                 pages = _deep_colour_pages(path, picture)

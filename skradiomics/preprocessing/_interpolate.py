@@ -84,7 +84,7 @@ def _along_axes(
             ndimage.spline_filter1d(lines, axis=1, output=lines, mode="reflect")
             index, weights = first[:, None] + np.arange(-1, 3) + _EDGE_COPIES, _spline_weights(t)
         result = np.empty((len(lines), len(t), lines.shape[2]))
-        _weighted_sums(np.require(lines, requirements="CW"), index, weights, result)
+        _weighted_sums(np.require(lines, requirements=["C", "W"]), index, weights, result)
         values = result.reshape(*before, len(t), *after)
         if method == "cubic":
             values += level
