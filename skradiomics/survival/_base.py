@@ -1,0 +1,147 @@
+"""What every fitted Cox model can do: predict risks and curves, and score itself."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from .._jit import kernel
+from ._likelihood import CoxLikelihood, Floats
+from ._target import check_survival_target
+
+TIED_RISK = 1e-8
+
+
+class BaseCox(BaseEstimator):
+    """A linear Cox model. A subclass's `fit` ends by calling `_set_model`."""
+
+    def _set_model(self, coef: Floats, X: Floats, likelihood: CoxLikelihood) -> None:
+        self.coef_ = coef
+        self.unique_times_, self._log_baseline = likelihood.log_baseline_hazard(X @ coef)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict the risk ``X @ coef_``, a log hazard ratio: higher means an earlier event.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self, "coef_")
+        return validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_
+
+    def predict_cumulative_hazard_function(
+        self, X: ArrayLike, return_array: bool = False
+    ) -> NDArray:
+        """Predict cumulative hazards, from Breslow's estimate of the baseline.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+        return_array : bool, default=False
+            Whether to return the values at `unique_times_` in place of functions.
+
+        Returns
+        -------
+        ndarray
+            One :class:`sksurv.functions.StepFunction` a row, defined from 0 to the last training
+            time, or an array of shape (n_samples, n_unique_times).
+        """
+        hazard = self._cumulative_hazard(X)
+        return hazard if return_array else self._as_functions(hazard, start=0.0)
+
+    def predict_survival_function(self, X: ArrayLike, return_array: bool = False) -> NDArray:
+        """Predict the probability of being free of the event, as a function of time.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+        return_array : bool, default=False
+            Whether to return the values at `unique_times_` in place of functions.
+
+        Returns
+        -------
+        ndarray
+            One :class:`sksurv.functions.StepFunction` a row, defined from 0 to the last training
+            time, or an array of shape (n_samples, n_unique_times).
+        """
+        survival = np.exp(-self._cumulative_hazard(X))
+        return survival if return_array else self._as_functions(survival, start=1.0)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return Harrell's concordance between the predicted risks and `y`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict.
+        y : structured array of shape (n_samples,)
+            Events and times.
+        sample_weight : array-like of shape (n_samples,), optional
+            A pair of rows counts with the product of their weights.
+
+        Returns
+        -------
+        float
+            If no pair can be compared, 0.5 with a warning: every candidate of a search then gets
+            the same score on that fold, and the other folds rank them.
+        """
+        risk = self.predict(X)
+        event, time = check_survival_target(y, allow_all_censored=True)
+        weight = np.ones(len(risk)) if sample_weight is None else sample_weight
+        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+        check_non_negative(weight, "sample_weight")
+        check_consistent_length(risk, time, weight.ravel())
+        order = np.lexsort((~event, time))
+        agreeing, pairs = _count_pairs(
+            event[order], time[order], risk[order], weight.ravel()[order]
+        )
+        if pairs == 0:
+            warnings.warn(
+                "No event comes before another row's time, so the concordance is undefined and is "
+                "set to 0.5. Make folds that each hold events with survival_folds.",
+                UndefinedMetricWarning,
+                stacklevel=2,
+            )
+            return 0.5
+        return agreeing / pairs
+
+    def _cumulative_hazard(self, X: ArrayLike) -> Floats:
+        log_hazard = self.predict(X)[:, None] + self._log_baseline
+        return np.exp(np.minimum(log_hazard, np.log(np.finfo(np.float64).max / 2)))
+
+    def _as_functions(self, curves: Floats, start: float) -> NDArray[np.object_]:
+        from ._step_function import StepFunctionFromZero
+
+        return np.array([StepFunctionFromZero(self.unique_times_, row, start) for row in curves])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+@kernel
+def _count_pairs(
+    event: NDArray[np.bool_], time: Floats, risk: Floats, weight: Floats
+) -> tuple[float, float]:
+    """Weigh the concordant pairs and all comparable ones. Rows are in time order, events first."""
+    agreeing = pairs = 0.0
+    for i in range(len(time)):
+        if event[i]:
+            for j in range(i + 1, len(time)):
+                if time[j] > time[i] or not event[j]:
+                    gap, both = risk[i] - risk[j], weight[i] * weight[j]
+                    agreeing += both * (0.5 * (gap > TIED_RISK) + 0.5 * (gap >= -TIED_RISK))
+                    pairs += both
+    return agreeing, pairs

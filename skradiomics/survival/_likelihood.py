@@ -1,0 +1,115 @@
+"""Cox's partial likelihood with Breslow's ties, its derivatives and its baseline hazard.
+
+Rows are visited from the latest time to the earliest, so each risk set is a prefix. Everything is
+written in terms of a row's share of its prefix's hazard, which cannot overflow however far apart
+the risks are.
+"""
+
+import math
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._jit import kernel
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+class CoxLikelihood:
+    """The negative Breslow log partial likelihood, as a function of the linear predictor.
+
+    Parameters
+    ----------
+    event, time : ndarray of shape (n_samples,)
+        As :func:`check_survival_target` returns them. The risk set at t is ``time >= t``.
+    rows : ndarray of int, optional
+        The rows that count, such as a training fold or a bootstrap sample; by default all.
+        The methods take arrays over all `n_samples` rows in either case.
+
+    Attributes
+    ----------
+    order : ndarray of int
+        The rows that count, latest first.
+    deaths : ndarray of float
+        Along `order`: the number of events at each time, at the last row with that time.
+    n_events : int
+        The number of events in the rows that count.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.survival import CoxLikelihood
+    >>> likelihood = CoxLikelihood(np.array([True, True, False]), np.array([1.0, 2.0, 3.0]))
+    >>> loss, gradient = likelihood.loss_and_gradient(np.zeros(3))
+    >>> round(float(np.exp(-loss)), 4)  # 1/3 for the first event, times 1/2 for the second
+    0.1667
+    """
+
+    def __init__(self, event: NDArray[np.bool_], time: Floats, rows: Indices | None = None) -> None:
+        rows = np.arange(len(time)) if rows is None else rows
+        self.order = rows[np.argsort(-time[rows], kind="stable")]
+        self._event = event[self.order].astype(np.float64)
+        self._times, first = np.unique(time[self.order], return_index=True)
+        self._last = np.append(len(rows), first[:-1]) - 1
+        self.deaths = np.zeros(len(rows))
+        self.deaths[self._last[::-1]] = np.add.reduceat(self._event, first[::-1])
+        self.n_events = int(self._event.sum())
+
+    def loss_and_gradient(self, risk: Floats) -> tuple[float, Floats]:
+        """Return the loss, and its gradient in `risk`: minus the martingale residuals."""
+        loss, _, expected = _expected_events(risk[self.order], self._event, self.deaths)
+        return loss, cast(Floats, np.bincount(self.order, expected - self._event, len(risk)))
+
+    def information_factor(self, risk: Floats, columns: Floats) -> Floats:
+        """Return Z such that ``Z @ Z.T`` is the Hessian of the loss in the coefficients.
+
+        `columns` has shape (n_features, n_samples). Z has one row for each of its rows.
+        """
+        _, share, expected = _expected_events(risk[self.order], self._event, self.deaths)
+        factor = np.take(columns, self.order, axis=1)
+        _centre_on_later_rows(factor, share, np.sqrt(expected * (1 - share)))
+        return factor
+
+    def log_baseline_hazard(self, risk: Floats) -> tuple[Floats, Floats]:
+        """Return the distinct times, and the log of Breslow's cumulative hazard at a risk of 0."""
+        at_risk = np.logaddexp.accumulate(risk[self.order])[self._last]
+        with np.errstate(divide="ignore"):
+            jumps = np.log(self.deaths[self._last]) - at_risk
+        return self._times, np.logaddexp.accumulate(jumps)
+
+
+@kernel
+def _expected_events(risk: Floats, event: Floats, deaths: Floats) -> tuple[float, Floats, Floats]:
+    """Return the loss, each row's share of its prefix, and its cumulative hazard at its time."""
+    n = len(risk)
+    share, expected = np.empty(n), np.empty(n)
+    loss, total, peak = 0.0, 0.0, risk[0]
+    for i in range(n):
+        if risk[i] > peak:
+            total *= math.exp(peak - risk[i])
+            peak = risk[i]
+        hazard = math.exp(risk[i] - peak)
+        total += hazard
+        share[i] = hazard / total
+        loss -= event[i] * risk[i]
+        if deaths[i]:
+            loss += deaths[i] * (peak + math.log(total))
+    remaining = 0.0
+    for i in range(n - 1, -1, -1):
+        remaining += deaths[i]
+        expected[i] = share[i] * remaining
+        remaining *= 1 - share[i]
+    return loss, share, expected
+
+
+@kernel(fastmath={"contract"})
+def _centre_on_later_rows(columns: Floats, share: Floats, scale: Floats) -> None:
+    """Apply Welford's update, which writes every risk set's covariance as one sum of squares."""
+    for j in range(len(columns)):
+        mean = 0.0
+        for i in range(len(share)):
+            value = columns[j, i]
+            columns[j, i] = scale[i] * (value - mean)
+            mean = (1 - share[i]) * mean + share[i] * value
