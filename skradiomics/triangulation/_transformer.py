@@ -1,0 +1,199 @@
+"""Images to their inner products with Bernstein polynomials on a triangulation."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .._validation import check_number
+from ..region import BaseRegionExtractor, Region, TrainingCases
+from ._basis import BernsteinBasis, exponents
+from ._domain import DomainLearner
+from ._input import as_plane, load_image, wrap_images
+from ._mesh import Mesh, check_mesh, triangulate
+from ._outline import Floats, Mask
+from ._pixels import OUTSIDE, Labels, covering_triangles, restrict_to_mask
+
+T = TypeVar("T")
+
+
+class BernsteinTransformer(BaseRegionExtractor):
+    """Describe aligned 2D images by polynomials on a triangulation of their common domain.
+
+    Each feature is the sum, over one triangle's pixels, of the image times one Bernstein
+    polynomial. Column ``tri7_b1_0_1`` is that of triangle 7 with powers 1, 0 and 1 of its
+    barycentric coordinates. No pixel outside the domain affects any feature.
+
+    `X` is an (n, height, width) array or memory map, or a list, Series or DataFrame of 2D arrays,
+    paths or Regions. Images are read one at a time.
+
+    Parameters
+    ----------
+    mask : 2D array, path or Region, optional
+        The domain. By default it is learned from the training images, or is what `mesh` covers.
+    n_triangles : int, default=80
+        The number of triangles to aim for, up to 5,000.
+    degree : int, default=2
+        The degree, from 0 to 8. A triangle has (degree + 1)(degree + 2)/2 polynomials.
+    mesh : (vertices, triangles), optional
+        A mesh to use in place of `n_triangles`: (row, column) coordinates in pixels, and three
+        vertex numbers for each triangle.
+    n_jobs : int, optional
+        The number of joblib workers.
+    memory : path or DiskCache, optional
+        A folder that keeps each image's features for other workers and later runs.
+    on_error : {"raise", "nan"}, default="raise"
+        Whether a bad image is an error, or a row of NaN that one warning lists.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    mask_ : ndarray of bool, of shape (height, width)
+        The domain.
+    mesh_ : named tuple of vertices and triangles
+        The mesh, in the form of `mesh`.
+    labels_ : ndarray of int, of shape (height, width)
+        The triangle of each pixel, and -1 outside the domain.
+    groups_ : ndarray of int, of shape (n_features,)
+        The triangle of each feature of an image, as :class:`GroupLassoCox` takes them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.triangulation import BernsteinTransformer
+    >>> disc = np.hypot(*np.mgrid[-20:20, -20:20]) < 18
+    >>> images = np.random.default_rng(0).random((5, 40, 40))
+    >>> features = BernsteinTransformer(disc, n_triangles=20).fit_transform(images)
+    >>> features.shape
+    (5, 120)
+    >>> np.allclose(features.sum(axis=1), images[:, disc].sum(axis=1))
+    True
+    """
+
+    def __init__(
+        self,
+        mask: Any = None,
+        *,
+        n_triangles: int = 80,
+        degree: int = 2,
+        mesh: tuple[ArrayLike, ArrayLike] | None = None,
+        n_jobs: int | None = None,
+        memory: Any = None,
+        on_error: str = "raise",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
+        self.mask = mask
+        self.n_triangles = n_triangles
+        self.degree = degree
+        self.mesh = mesh
+
+    def measure(self, region: Region) -> Floats:
+        """Return the features of one image."""
+        return self._basis.inner_products(*load_image(region)).ravel()
+
+    def spline_image(self, coef: ArrayLike) -> Floats:
+        """Draw the sum of the polynomials, each times its coefficient.
+
+        For a linear model on the features this is its coefficient image: ``features @ coef`` is
+        the sum over pixels of an image times it.
+
+        Parameters
+        ----------
+        coef : array-like of shape (n_features,)
+            One coefficient for each feature of an image.
+
+        Returns
+        -------
+        ndarray of shape (height, width)
+            The spline, and 0 outside the domain.
+        """
+        check_is_fitted(self, "groups_")
+        coef = np.asarray(coef, dtype=np.float64)
+        if coef.shape != self.groups_.shape:
+            raise ValueError(
+                f"coef must hold one number for each of the {len(self.groups_)} features; got "
+                f"shape {coef.shape}."
+            )
+        return self._basis.evaluate(coef.reshape(len(self.mesh_.triangles), -1))
+
+    def _check_parameters(self) -> None:
+        check_number(self.n_triangles, "n_triangles", at_least=1, at_most=5000, integer=True)
+        check_number(self.degree, "degree", at_least=0, at_most=8, integer=True)
+
+    def _as_frame(self, X: Any) -> pd.DataFrame:
+        return super()._as_frame(wrap_images(X))
+
+    def _measure_settings(self) -> object:
+        return self._basis
+
+    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+        learned = self._make_mesh(cases) if self.mesh is None else self._adopt_mesh(cases)
+        self.mesh_, self.labels_ = learned
+        self.mask_ = self.labels_ != OUTSIDE
+        self._basis = BernsteinBasis.on(self.mesh_, self.labels_, self.degree)
+        triangles, powers = range(len(self.mesh_.triangles)), exponents(self.degree)
+        self.groups_ = np.repeat(triangles, len(powers))
+        return [f"tri{triangle}_b{i}_{j}_{k}" for triangle in triangles for i, j, k in powers]
+
+    def _make_mesh(self, cases: TrainingCases) -> tuple[Mesh, Labels]:
+        mask = _learn_domain(cases) if self.mask is None else self._read_mask(cases)
+        if self.n_triangles > np.count_nonzero(mask):
+            raise ValueError(
+                f"n_triangles={self.n_triangles} is more than the {np.count_nonzero(mask)} pixels "
+                "of the domain. Ask for fewer triangles."
+            )
+        mesh = triangulate(mask, self.n_triangles)
+        return mesh, restrict_to_mask(covering_triangles(mesh, mask.shape), mesh, mask)
+
+    def _adopt_mesh(self, cases: TrainingCases) -> tuple[Mesh, Labels]:
+        mesh = check_mesh(self.mesh)
+        remedy = "Give its vertices as (row, column), in pixels."
+        if self.mask is None:
+            labels = covering_triangles(mesh, next(_each(cases, load_image))[0].shape)
+            if (labels == OUTSIDE).all():
+                raise ValueError(f"The mesh covers no pixel of the images. {remedy}")
+            return mesh, labels
+        mask = self._read_mask(cases)
+        labels = covering_triangles(mesh, mask.shape)
+        covered = np.mean(labels[mask] != OUTSIDE)
+        if covered < 0.75:
+            raise ValueError(f"The mesh covers only {covered:.0%} of the mask. {remedy}")
+        return mesh, restrict_to_mask(labels, mesh, mask)
+
+    def _read_mask(self, cases: TrainingCases) -> Mask:
+        def read(region: Region) -> Mask:
+            return as_plane(region.load(margin=np.inf).mask)
+
+        if isinstance(self.mask, Region):
+            return read(self.mask)
+        if np.ndim(self.mask):
+            return read(Region(np.zeros(np.shape(self.mask), np.uint8), np.asarray(self.mask)))
+        # A file has a position, so it is aligned to the images' grid in world coordinates.
+        return next(_each(cases, lambda region: read(Region(region.image, self.mask))))
+
+
+def _learn_domain(cases: TrainingCases) -> Mask:
+    learner = DomainLearner(next(_each(cases, load_image))[0].shape)
+    list(_each(cases, lambda region: learner.add(*load_image(region))))
+    return learner.domain()
+
+
+def _each(cases: TrainingCases, function: Callable[[Region], T]) -> Iterator[T]:
+    """Yield the result for each good case in turn. Whole images are too large for the cache."""
+    for position, (region, name) in enumerate(zip(cases.regions, cases.names, strict=True)):
+        try:
+            if region is None:
+                raise ValueError("It has no image. Give it one, or leave the case out.")
+            yield function(region)
+        except (ValueError, OSError) as error:
+            if cases.on_error == "raise":
+                kind = FileNotFoundError if isinstance(error, FileNotFoundError) else ValueError
+                raise kind(f"Case {name}: {error}") from error
+            cases.failures[position] = str(error)
+    if len(cases.failures) == len(cases.regions):
+        raise cases.all_failed()
