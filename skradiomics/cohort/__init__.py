@@ -1,6 +1,7 @@
 """From a spreadsheet to a DataFrame of Regions."""
 
 from ._check import check_cohort
+from ._dicom import scan_dicom
 from ._read import read_cohort
 
-__all__ = ["check_cohort", "read_cohort"]
+__all__ = ["check_cohort", "read_cohort", "scan_dicom"]

@@ -28,6 +28,7 @@ def read_cohort(
     *,
     row: str | None = None,
     label: str | None = None,
+    series: str | None = None,
     allow_empty: bool = False,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -54,6 +55,8 @@ def read_cohort(
         it, an id may not repeat.
     label : str, default=None
         A column that gives the label or segment name to take from each row's masks.
+    series : str, default=None
+        A column that picks each row's DICOM series, for folders that hold several.
     allow_empty : bool, default=False
         Give None, not an error, where both the image and the mask cell are empty, as for a
         missed visit.
@@ -99,7 +102,7 @@ def read_cohort(
         return name and _find_column(path, table, name)
 
     sources = {
-        new: (column(image), column(mask), column(own or (mask and label)))
+        new: (column(image), column(mask), column(own or (mask and label)), column(series))
         for new, (image, mask, own) in (asked or _find_regions(list(table.columns))).items()
     }
     id_column, row_column = column(id) or _find_id(path, table), column(row)
@@ -213,7 +216,7 @@ def _id_problems(table: Table, ids: list[str], row: str | None) -> list[str]:
 
 def _regions(
     table: Table,
-    columns: Columns,
+    columns: tuple[Any, ...],
     folder: Path,
     places: list[str],
     allow_empty: bool,
@@ -237,7 +240,7 @@ def _regions(
                 missing[f"{place}: {name} {text!r} does not exist (looked for '{paths[name]}')"] = (
                     None
                 )
-        label = table.columns[columns[2]][i] if columns[2] else ""
+        label, series = (str(table.columns[name][i]) if name else "" for name in columns[2:])
         image, mask = paths[columns[0]], paths.get(columns[1] or "")
-        regions.append(Region(image, mask, label=None if label == "" else label))
+        regions.append(Region(image, mask, label=label or None, series=series or None))
     return regions

@@ -3,12 +3,14 @@
 from ._align import bounding_box, move_mask
 from ._labels import Label
 from ._nifti import write_nifti
-from ._read import Source, as_source, content_of, describe, read_pair, read_volume
+from ._read import Options, content_of, read_pair, reading
+from ._source import Source, as_source, describe
 from ._volume import MAX_VOXELS, Volume, check_size, spacing_of
 
 __all__ = [
     "MAX_VOXELS",
     "Label",
+    "Options",
     "Source",
     "Volume",
     "as_source",
@@ -18,7 +20,7 @@ __all__ = [
     "describe",
     "move_mask",
     "read_pair",
-    "read_volume",
+    "reading",
     "spacing_of",
     "write_nifti",
 ]

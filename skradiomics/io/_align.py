@@ -77,6 +77,16 @@ def align(mask: Volume, image: Volume) -> tuple[np.ndarray, np.ndarray]:
     return inside[box], start + [part.start for part in box]
 
 
+def union(masks: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Join masks that are each given, as the result is, with the index of their first voxel."""
+    start = np.min([first for _, first in masks], axis=0)
+    stop = np.max([first + inside.shape for inside, first in masks], axis=0)
+    joined = np.zeros(stop - start, dtype=bool)
+    for inside, first in masks:
+        joined[tuple(map(slice, first - start, first - start + inside.shape))] |= inside
+    return joined, start
+
+
 def move_mask(inside: np.ndarray, to_grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Put a mask on a grid of `shape`, to whose indices `to_grid` maps its own.
 

@@ -38,6 +38,8 @@ def select(mask: Volume, label: Label, image: Volume) -> Volume:
 def choose_segments(segments: Sequence[Segment], label: Label) -> list[Segment]:
     """Pick segments by name or number; without a label there must be only one."""
     present = listing((f"{s.name!r} ({s.number})" for s in segments), 40)
+    if not segments:
+        raise ValueError("The mask is empty: it holds no closed contour. Check the export.")
     if label is None:
         if len(segments) != 1:
             raise ValueError(f"The mask holds several segments: {present}. Choose with label=.")

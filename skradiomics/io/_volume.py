@@ -43,6 +43,8 @@ class Volume:
         Frame times in seconds, where the source records them.
     segments : tuple of Segment
         The named structures of a segmentation, whose layers lie along the fourth axis.
+    uids : frozenset of str
+        The identifiers by which a DICOM contour can refer to this image.
     """
 
     data: np.ndarray
@@ -52,6 +54,7 @@ class Volume:
     intercept: float = 0.0
     times: np.ndarray | None = None
     segments: tuple[Segment, ...] = ()
+    uids: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         data = self.data

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -60,11 +59,12 @@ class Region:
     Parameters
     ----------
     image : path, ndarray, or nibabel or SimpleITK image
-        A NIfTI, NRRD, MHA, PNG or TIFF file, or an image in memory. An array has axes
-        (x, y), (x, y, z) or (x, y, z, t), and is not copied.
+        A NIfTI, NRRD, MHA, PNG or TIFF file; a DICOM folder, file or list of files; or an image
+        in memory. An array has axes (x, y), (x, y, z) or (x, y, z, t), and is not copied.
     mask : path, ndarray, or nibabel or SimpleITK image, default=None
-        The contour; None is the whole image. If both have a position, the mask is aligned
-        to the image in world coordinates. Otherwise their shapes must be equal.
+        The contour, in those formats or as a DICOM RTSTRUCT or SEG; None is the whole image.
+        If both have a position, the mask is aligned to the image in world coordinates.
+        Otherwise their shapes must be equal.
     label : int, str or list, default=None
         The value or segment name to take from a mask that holds several. A list gives
         their union.
@@ -72,6 +72,12 @@ class Region:
         The voxel size in mm of an array or picture; None is 1 mm.
     times : sequence of float, default=None
         The frame times in seconds of a 4D image, in place of any that the file records.
+    series : int, str or list, default=None
+        The number, description, modality or UID of the DICOM series to take from a folder
+        that holds several, if the mask does not refer to one. A list makes one 4D image of
+        series that were acquired one after the other.
+    suv : bool, default=True
+        Whether a DICOM PET image gives SUV by body weight, or its stored units.
 
     Examples
     --------
@@ -85,7 +91,7 @@ class Region:
     9.0
     """
 
-    __slots__ = ("_image", "_label", "_mask", "_spacing", "_steps", "_times")
+    __slots__ = ("_image", "_mask", "_options", "_steps")
 
     def __init__(
         self,
@@ -95,14 +101,20 @@ class Region:
         label: float | str | Sequence[float | str] | None = None,
         spacing: float | Sequence[float] | np.ndarray | None = None,
         times: Sequence[float] | np.ndarray | None = None,
+        series: int | str | Sequence[Any] | None = None,
+        suv: bool = True,
     ) -> None:
         if mask is None and label is not None:
             raise ValueError(f"label={label!r} was given without a mask. Give the mask too.")
         self._image = io.as_source(image, "image")
         self._mask = None if mask is None else io.as_source(mask, "mask")
-        self._label = None if label is None else _check_label(label)
-        self._spacing = None if spacing is None else _check_spacing(spacing)
-        self._times = None if times is None else _check_times(times)
+        self._options = io.Options(
+            None if label is None else _check_label(label),
+            None if spacing is None else _check_spacing(spacing),
+            None if times is None else _check_times(times),
+            None if series is None else tuple(map(str, np.atleast_1d(series))),
+            bool(suv),
+        )
         self._steps: tuple[Step, ...] = ()
 
     @classmethod
@@ -124,7 +136,7 @@ class Region:
     @property
     def label(self) -> io.Label:
         """The label or labels taken from the mask, or None."""
-        return self._label
+        return self._options.label
 
     @property
     def volume(self) -> float:
@@ -157,15 +169,7 @@ class Region:
         -------
         Patch
         """
-        volume, inside, start = io.read_pair(self._image, self._mask, self._label, self._spacing)
-        if self._times is not None:
-            if volume.data.shape[3:] != (len(self._times),):
-                raise ValueError(
-                    f"times has {len(self._times)} values, but the image has shape "
-                    f"{volume.data.shape}. Give one time for each frame along the fourth axis."
-                )
-            volume = replace(volume, times=np.array(self._times))
-        read: Reader = partial(cut_patch, volume, inside, start)
+        read: Reader = partial(cut_patch, *io.read_pair(self._image, self._mask, self._options))
         for step in self._steps:
             read = partial(step.run, read)
         patch = read(margin if isinstance(margin, Margin) else Margin(margin))
@@ -208,8 +212,8 @@ class Region:
 
     def __repr__(self) -> str:
         parts = [io.describe(source) for source in (self._image, self._mask) if source is not None]
-        options = {"label": self._label, "spacing": self._spacing}
-        parts += [f"{name}={value!r}" for name, value in options.items() if value is not None]
+        options = zip(io.Options._fields, self._options, io.Options(), strict=True)
+        parts += [f"{name}={value!r}" for name, value, default in options if value != default]
         steps = "".join(f" → {step.estimator!r}" for step in self._steps)
         return f"Region({', '.join(parts)}){steps}"
 
@@ -227,7 +231,7 @@ class Region:
         contents = [io.content_of(s) for s in (self._image, self._mask) if s is not None]
         sources = [(files and file_digest(files), in_memory and held) for files, held in contents]
         steps = [(step.digest, step.context) for step in self._steps]
-        return repr((self._label, self._spacing, self._times)), sources, steps
+        return repr(self._options), sources, steps
 
 
 def _check_label(label: Any) -> Any:

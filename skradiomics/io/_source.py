@@ -1,0 +1,57 @@
+"""What a user can give as an image or a mask."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _itk, _picture
+from ._volume import Volume
+
+Source: TypeAlias = Any
+"""An absolute Path or a tuple of them, an ndarray, a Volume, or a nibabel or SimpleITK image."""
+
+
+def as_source(value: Any, role: str) -> Source:
+    """Check what a user gave as an image or mask, without reading it."""
+    if isinstance(value, str | os.PathLike):
+        return Path(value).expanduser().absolute()
+    if isinstance(value, list | tuple) and value and isinstance(value[0], str | os.PathLike):
+        return tuple(as_source(file, role) for file in value)
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"The {role} is a masked array. Give its data and its mask separately.")
+    if isinstance(value, Volume) or hasattr(value, "dataobj") or hasattr(value, "GetPixelIDValue"):
+        return value
+    if isinstance(value, list) or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    raise TypeError(
+        f"The {role} must be a path, an array, or a nibabel or SimpleITK image; got "
+        f"{type(value).__name__}."
+    )
+
+
+def format_of(source: Source) -> str:
+    """Name a source's kind. A path with no known extension can only be DICOM."""
+    if isinstance(source, Path):
+        if source.name.lower().endswith((".nii", ".nii.gz")):
+            return "nifti"
+        if source.suffix.lower() in _itk.READERS:
+            return "itk_file"
+        return "picture" if source.suffix.lower() in _picture.SUFFIXES else "dicom"
+    if isinstance(source, tuple):
+        return "dicom"
+    if isinstance(source, np.ndarray | Volume):
+        return "array"
+    return "nibabel" if hasattr(source, "dataobj") else "itk"
+
+
+def describe(source: Source) -> str:
+    """Name a source in a message."""
+    if isinstance(source, Path):
+        return repr(str(source))
+    if isinstance(source, tuple):
+        return f"<{len(source)} files from {str(source[0])!r}>"
+    if isinstance(source, np.ndarray | Volume):
+        return f"<array {'×'.join(map(str, source.shape))}>"
+    return f"<{type(source).__name__}>"

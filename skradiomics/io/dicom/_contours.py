@@ -1,0 +1,79 @@
+"""What structure sets and segmentations share: references to a scan, and planes to stack."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._volume import Segment, UnreadableError, Volume, spacing_of
+
+_SAME_PLANE = 0.05  # mm
+_OFF_GRID = 0.2  # of the distance between planes
+
+
+class References(NamedTuple):
+    """The identifiers of the scan that a contour was drawn on, the most specific first."""
+
+    slices: frozenset[str]
+    series: frozenset[str]
+    frames_of_reference: frozenset[str]
+
+    def best(self, candidates: Mapping[Any, Set[str]]) -> list[Any]:
+        """Return the keys of the scans, given by their identifiers, that match most closely."""
+        for uids in self:
+            if matches := [key for key, own in candidates.items() if not uids.isdisjoint(own)]:
+                return matches
+        return []
+
+
+class Contours(ABC):
+    """A file of named structures."""
+
+    segments: list[Segment]
+
+    @abstractmethod
+    def references(self, chosen: Sequence[Segment]) -> References:
+        """Say which scan the chosen structures belong to."""
+
+    @abstractmethod
+    def draw(self, segment: Segment, image: Volume, on_image: bool) -> Volume:
+        """Return one structure as booleans; `on_image` says that it was drawn on these slices."""
+
+
+def uids_in(items: Iterable[Any], *path: str) -> frozenset[str]:
+    """Collect the identifiers at the end of a path through nested sequences."""
+    for keyword in path[:-1]:
+        items = [inner for item in items for inner in item.get(keyword) or ()]
+    return frozenset(str(item.get(path[-1]) or "") for item in items) - {""}
+
+
+def stack_planes(
+    points: np.ndarray, normal: np.ndarray, image: Volume, on_image: bool, declared: float = 0.0
+) -> tuple[np.ndarray, float]:
+    """Give the slice number, from 0, of the plane through each point, and the slice spacing.
+
+    Files leave out empty planes, so the spacing is the image's wherever that is known to be
+    right, then the one that the file declares, and only then the smallest gap.
+    """
+    depths = points @ normal
+    levels = np.sort(depths)
+    levels = levels[np.r_[True, np.diff(levels) > _SAME_PLANE]]
+    spacing = spacing_of(image.affine)
+    axis = int(np.abs(normal @ image.affine[:3, :3] / spacing).argmax())
+    slices = (points - image.affine[:3, 3]) @ np.linalg.inv(image.affine[:3, :3])[axis]
+    on_slices = np.abs(slices - np.rint(slices)).max() < _OFF_GRID
+    steps = [spacing[axis]] if on_slices and on_image else []
+    steps += [abs(declared)] if declared else []
+    if len(levels) > 1 + on_slices:
+        gaps = np.diff(levels)
+        steps.append(gaps.sum() / np.rint(gaps / gaps.min()).sum())
+    steps += [spacing[axis]] if on_slices or len(levels) == 1 else []
+    for step in steps:
+        numbers = (depths - levels[0]) / step
+        if np.abs(numbers - np.rint(numbers)).max() < _OFF_GRID:
+            return np.rint(numbers).astype(int), float(step)
+    raise UnreadableError(
+        "its planes are unevenly spaced and are not the image's slices. Give the series that it "
+        "was drawn on."
+    )

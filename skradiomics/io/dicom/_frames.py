@@ -1,0 +1,96 @@
+"""One view of a frame, whether its file holds one or many."""
+
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+
+from .._volume import LPS_TO_RAS, UnreadableError
+from ._files import Header
+
+
+class Frame:
+    """A frame's attributes: its own functional groups, then the shared ones, then the file's."""
+
+    def __init__(self, header: Header, index: int, groups: list[Any]) -> None:
+        self.header = header
+        self.index = index
+        self._datasets = [*groups, header.dataset]
+
+    def get(self, key: str | int, default: Any = None) -> Any:
+        """Return the value for a keyword or tag, or `default` if it is absent or empty."""
+        for dataset in self._datasets:
+            if key in dataset and not dataset[key].is_empty:
+                return dataset[key].value
+        return default
+
+    def numbers(self, keyword: str) -> np.ndarray | None:
+        """Return an attribute with several values as floats."""
+        value = self.get(keyword)
+        return None if value is None else np.array(value, dtype=float)
+
+    def moment(self, date_keyword: str, time_keyword: str) -> datetime | None:
+        """Combine a date and a time; without that date, use the series' or the study's."""
+        from pydicom.valuerep import DA, TM
+
+        time = self.get(time_keyword)
+        if time is None:
+            return None
+        day = self.get(date_keyword) or self.get("SeriesDate") or self.get("StudyDate")
+        clock: Any = TM(str(time).replace(":", ""))
+        return datetime.combine(DA(day) or date(2000, 1, 1), clock)
+
+    def stamp(self, key: str | int) -> datetime | None:
+        """Return a date-time attribute in local time; one without a time of day is None."""
+        from pydicom.valuerep import DT
+
+        value = self.get(key, "")
+        text = (value.decode("ascii") if isinstance(value, bytes) else str(value)).strip("\0 ")
+        stamp: Any = DT(text) if text[:12].isdecimal() and len(text) >= 12 else None
+        return stamp and datetime.combine(stamp.date(), stamp.time())
+
+    def acquired(self) -> datetime | None:
+        """Return when the frame's acquisition began."""
+        return (
+            self.stamp("FrameAcquisitionDateTime")
+            or self.moment("AcquisitionDate", "AcquisitionTime")
+            or self.stamp("AcquisitionDateTime")
+        )
+
+    def plane(self) -> np.ndarray | None:
+        """Return the RAS affine of (column, row, mm along the normal), if the frame has a place."""
+        position = self.numbers("ImagePositionPatient")
+        cosines = self.numbers("ImageOrientationPatient")
+        if position is None or cosines is None:
+            return None
+        spacing = self.numbers("PixelSpacing")
+        if spacing is None:
+            raise UnreadableError("it lacks PixelSpacing (0028,0030). Export it with that tag.")
+        normal = np.cross(cosines[:3], cosines[3:])
+        affine = np.eye(4)
+        # PixelSpacing gives the distance between rows first.
+        columns = cosines[:3] * spacing[1], cosines[3:] * spacing[0], normal, position
+        affine[:3] = np.column_stack(columns)
+        return LPS_TO_RAS @ affine
+
+
+def frames_of(header: Header) -> list[Frame]:
+    """List the frames of a file."""
+    dataset = header.dataset
+    shared = [
+        item
+        for groups in dataset.get("SharedFunctionalGroupsSequence", ())
+        for item in _items(groups)
+    ]
+    count = int(dataset.get("NumberOfFrames") or 1)
+    own = dataset.get("PerFrameFunctionalGroupsSequence")
+    if count != len(own or [None]):
+        raise UnreadableError(
+            f"its file '{header.path.name}' has {count} frames and does not give the place of "
+            "each. Export it as single slices or as an enhanced image."
+        )
+    return [Frame(header, i, (_items(own[i]) if own else []) + shared) for i in range(count)]
+
+
+def _items(groups: Any) -> list[Any]:
+    return [group.value[0] for group in groups if group.VR == "SQ" and len(group.value) > 0]
