@@ -1,0 +1,6 @@
+"""A region's whole distribution of intensities as a predictor."""
+
+from ._classifier import QuantletClassifier
+from ._transformers import QuantileFeatures, QuantletTransformer
+
+__all__ = ["QuantileFeatures", "QuantletClassifier", "QuantletTransformer"]

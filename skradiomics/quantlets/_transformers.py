@@ -1,0 +1,236 @@
+"""Transformers from a Region, or a bare sample, to a description of its distribution."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from .._validation import check_number
+from ..region import BaseRegionExtractor, Region, TrainingCases
+from ._basis import Choice, choose_elements, learn_basis
+from ._dictionary import beta_dictionary, empirical_quantiles, probability_grid
+from ._samples import frame_of_samples
+
+
+class QuantletTransformer(BaseRegionExtractor):
+    """Each region's quantile function, as coefficients on a basis learned from the cohort.
+
+    The basis is orthonormal. It starts with the constant and the normal quantile function, so
+    ``quantlet_1`` and ``quantlet_2`` are close to the mean and, for a bell-shaped sample, the
+    standard deviation. The others come from the Beta distribution functions that the training
+    cases' lasso fits chose most often.
+
+    Besides Regions, X may be a list of 1D samples of any lengths, or a 2D array with one sample in
+    each row. NaN values are left out.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        The number of basis elements, from 2 to about 60. None lets `concordance` decide.
+    concordance : float, default=0.999
+        The basis is the shortest that rebuilds every training case, left out in turn, with this
+        concordance (Lin's coefficient).
+    max_components : int, default=40
+        Where the basis stops if `concordance` is out of reach, as it is for very small samples.
+    n_quantiles : int, default=256
+        The number of probabilities at which quantile functions are taken, from 16 to 16,384.
+    random_state : int, RandomState or None, default=0
+        Draws the dictionary. With an int, each case's lasso is reused across fits.
+    n_jobs, memory, on_error, verbose
+        As in :class:`~skradiomics.region.BaseRegionExtractor`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_quantiles)
+        The basis. ``components_ @ components_.T / n_quantiles`` is the identity.
+    n_components_ : int
+        The number of basis elements.
+    concordance_ : float
+        The worst concordance of a training case, whether left out or on `components_`.
+    probabilities_ : ndarray of shape (n_quantiles,)
+        The grid, from δ to 1 - δ, where δ = 1 / (n_quantiles + 1).
+
+    References
+    ----------
+    "Heterogeneous Image-based Classification Using Distributional Data Analysis".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.quantlets import QuantletTransformer
+    >>> rng = np.random.default_rng(0)
+    >>> samples = [rng.gamma(shape, size=500 * shape) for shape in range(1, 11)]
+    >>> quantlets = QuantletTransformer().fit(samples)
+    >>> quantlets.concordance_ >= 0.999
+    True
+    >>> coefficients = quantlets.transform([rng.normal(10, 2, size=5000)])
+    >>> coefficients[["quantlet_1", "quantlet_2"]].round()
+       quantlet_1  quantlet_2
+    0        10.0         2.0
+    >>> quantlets.inverse_transform(coefficients).shape
+    (1, 256)
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        concordance: float = 0.999,
+        max_components: int = 40,
+        n_quantiles: int = 256,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        memory: Any = None,
+        on_error: str = "raise",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
+        self.n_components = n_components
+        self.concordance = concordance
+        self.max_components = max_components
+        self.n_quantiles = n_quantiles
+        self.random_state = random_state
+
+    @property
+    def probabilities_(self) -> np.ndarray:
+        """The probabilities at which quantile functions are taken."""
+        check_is_fitted(self)
+        return probability_grid(self._bases()[0].shape[1])
+
+    def measure(self, region: Region) -> Choice:
+        """Return one case's quantile function, and the elements that its lasso chooses."""
+        n_quantiles, seed = self._dictionary_key
+        quantiles = empirical_quantiles(region.load().intensities(), probability_grid(n_quantiles))
+        return choose_elements(quantiles, beta_dictionary(n_quantiles, seed))
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """Rebuild quantile functions from their coefficients.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_cases, n_features)
+            What `transform` gave.
+
+        Returns
+        -------
+        ndarray of shape (n_cases, n_region_columns * n_quantiles)
+            The quantiles at `probabilities_`, for one Region column after another.
+        """
+        names = self.get_feature_names_out()
+        if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
+            X = X[names]
+        coefficients = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
+        if coefficients.shape[1] != len(names):
+            raise ValueError(
+                f"X has {coefficients.shape[1]} columns. Give the {len(names)} from transform."
+            )
+        bases = self._bases()
+        blocks = np.split(coefficients, np.cumsum([len(basis) for basis in bases[:-1]]), axis=1)
+        return np.hstack([block @ basis for block, basis in zip(blocks, bases, strict=True)])
+
+    def _bases(self) -> list[np.ndarray]:
+        return [cast(QuantletTransformer, self._owner(c)).components_ for c in self._columns]
+
+    def _check_parameters(self) -> None:
+        check_number(self.n_quantiles, "n_quantiles", at_least=16, at_most=2**14, integer=True)
+        check_number(self.n_components, "n_components", at_least=2, integer=True, optional=True)
+        check_number(self.max_components, "max_components", at_least=2, integer=True)
+        check_number(self.concordance, "concordance", above=0, at_most=1)
+
+    def _as_frame(self, X: Any) -> pd.DataFrame:
+        return frame_of_samples(X)
+
+    def _measure_settings(self) -> object:
+        return self._dictionary_key
+
+    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+        seed = self.random_state
+        if not (isinstance(seed, Integral) and int(seed) >= 0):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        self._dictionary_key: tuple[int, int] = int(self.n_quantiles), int(seed)
+        basis, reached = learn_basis(
+            [choice for choice in cases.measure() if choice is not None],
+            beta_dictionary(*self._dictionary_key),
+            most=int(min(self.n_components or self.max_components, self.n_quantiles)),
+            target=None if self.n_components else self.concordance,
+        )
+        if len(basis) < (self.n_components or 0):
+            raise ValueError(
+                f"n_components={self.n_components} is more than the {len(basis)} independent "
+                f"elements that the dictionary has on {self.n_quantiles} quantiles. Ask for fewer."
+            )
+        self.components_: np.ndarray = basis
+        self.n_components_, self.concordance_ = len(basis), reached
+        return [f"quantlet_{k + 1}" for k in range(len(basis))]
+
+    def _tabulate(self, measurements: list[Choice], cases: list[str]) -> np.ndarray:
+        # Not a matrix product, whose rounding would depend on the other rows.
+        quantiles = np.array([choice.quantiles for choice in measurements])
+        median = quantiles[:, quantiles.shape[1] // 2]
+        centred = quantiles - median[:, None]  # a constant sample gives exact zeros
+        coefficients = np.vecdot(centred[:, None], self.components_) / quantiles.shape[1]
+        coefficients[:, 0] += median
+        return coefficients
+
+
+class QuantileFeatures(BaseRegionExtractor):
+    """The mean, the median and empirical quantiles: the baselines for quantlets.
+
+    The columns are ``mean``, ``median`` and ``quantile_0.05`` and so on, by NumPy's "weibull" rule.
+    X takes the same forms as for :class:`QuantletTransformer`.
+
+    Parameters
+    ----------
+    probabilities : sequence of float, default=(0.05, 0.1, 0.25, 0.75, 0.9, 0.95)
+        Where to take quantiles, from 0 to 1. It may be empty.
+    n_jobs, memory, on_error, verbose
+        As in :class:`~skradiomics.region.BaseRegionExtractor`.
+
+    Examples
+    --------
+    >>> from skradiomics.quantlets import QuantileFeatures
+    >>> QuantileFeatures([0.25, 0.75]).fit_transform([[1, 2, 9], [4, 5]])
+       mean  median  quantile_0.25  quantile_0.75
+    0   4.0     2.0            1.0            9.0
+    1   4.5     4.5            4.0            5.0
+    """
+
+    def __init__(
+        self,
+        probabilities: Sequence[float] = (0.05, 0.1, 0.25, 0.75, 0.9, 0.95),
+        *,
+        n_jobs: int | None = None,
+        memory: Any = None,
+        on_error: str = "raise",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
+        self.probabilities = probabilities
+
+    def measure(self, region: Region) -> list[float]:
+        """Return one case's features, in the order of the columns."""
+        values = region.load().intensities()
+        quantiles = empirical_quantiles(values, np.array([0.5, *self.probabilities]))
+        return [float(values.mean()), *quantiles.tolist()]
+
+    def _as_frame(self, X: Any) -> pd.DataFrame:
+        return frame_of_samples(X)
+
+    def _check_parameters(self) -> None:
+        if np.ndim(self.probabilities) != 1:
+            raise ValueError(
+                f"probabilities must be a list of numbers; got {self.probabilities!r}."
+            )
+        for p in self.probabilities:
+            check_number(p, "Each of probabilities", at_least=0, at_most=1)
+
+    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+        names = [f"quantile_{p:g}" for p in self.probabilities]
+        if len(set(names)) < len(names):
+            raise ValueError(f"probabilities has repeats: {self.probabilities!r}. Give each once.")
+        return ["mean", "median", *names]
