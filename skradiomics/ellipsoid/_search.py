@@ -50,8 +50,12 @@ def _minimise(points: np.ndarray, bounds: Bounds) -> np.ndarray:
         theta, metric = np.append(centre, np.eye(3)), free.copy()
         found.append((descend(cells, theta, metric, COARSE_WIDTH, bounds, 1e-5), theta, metric))
     error, theta, metric = min(found, key=lambda result: result[0])
+    # Several starts reach one minimum by different paths. Converging on it and forgetting the path
+    # keeps the next stage from depending on which of them won by a hair.
+    descend(cells, theta, metric, COARSE_WIDTH, bounds, 1e-11)
+    metric = free
     for width in FINE_WIDTHS:
-        previous, error = error, descend(points, theta, metric, width, bounds, 1e-6)
+        previous, error = error, descend(points, theta, metric, width, bounds, 1e-9)
         if error > 0.8 * previous:  # what is left is misfit, and narrower bins would chase noise
             break
     return theta

@@ -77,6 +77,20 @@ def test_least_squares_is_as_good_as_a_search_on_the_exact_error(reference):
     assert max(ratios) < 1.03
 
 
+def test_rounding_to_single_precision_does_not_move_the_fit(reference):
+    for _, x, y in reference:
+        exact, rounded = fit_ellipsoid(x, y), fit_ellipsoid(x, (3.7 * y).astype(np.float32))
+        assert_allclose(rounded.h1, exact.h1, rtol=1e-4)
+        assert_allclose(rounded.gn, exact.gn, atol=1e-4)
+
+
+def test_a_round_lesion_in_a_flat_mask_is_recovered():
+    x = np.argwhere(np.ones((12, 21, 22))) * [1.0, 3.2, 3.0]
+    model = fit_ellipsoid(x, 1 + 10 * np.exp(-((x - [4, 40, 25]) ** 2).sum(axis=1) / 20))
+    assert model.h1 < 1e-3
+    assert np.linalg.cond(model.covariance) < 1.1
+
+
 @given(seeds, st.sampled_from([0.0, 2.0]))
 def test_a_known_ellipsoid_is_recovered(seed, background):
     rng = np.random.default_rng(seed)
