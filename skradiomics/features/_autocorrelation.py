@@ -1,12 +1,23 @@
 """Moran's I and Geary's C over all pairs of voxels, weighted by inverse distance."""
 
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import product
+
 import numpy as np
 from scipy import fft
 
 from .._jit import kernel
 
-# What one voxel of the bounding box costs the FFT, in pairs of the direct sum.
-_PAIRS_PER_VOXEL = 60
+# What one voxel of the bounding box costs the transforms, in pairs of the direct sum.
+_PAIRS_PER_VOXEL = 40
+# Up to this length, a matrix product does a transform faster than the FFT.
+_LONGEST_PRODUCT = 100
+_TRANSFORMS = {
+    "weights": partial(fft.dct, type=1),
+    "even": partial(fft.dct, norm="ortho"),
+    "odd": partial(fft.dst, norm="ortho"),
+}
 
 
 def moran_and_geary(
@@ -41,43 +52,66 @@ def _sum_pairs(
 
 
 def _sum_spectra(scores: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """Return the same three sums by Parseval's theorem, on a grid doubled so that nothing wraps."""
-    fields = np.zeros((3, *mask.shape))
+    """Return the same three sums, times a common factor, by Parseval's theorem.
+
+    The grid is doubled so that nothing wraps. The weights are even along every axis, so the parts
+    of a field that are even or odd about the box's centre do not mix, and the eight of them take
+    real cosine and sine transforms of one octant each.
+    """
+    sizes = [fft.next_fast_len(max(n - 1, 1), real=True) for n in mask.shape]
+    x, y, z = np.ix_(*(np.arange(n + 1) * step for n, step in zip(sizes, spacing, strict=True)))
+    weights = np.sqrt(x**2 + y**2 + z**2)[None]
+    weights[0, 0, 0, 0] = np.inf
+    np.reciprocal(weights, out=weights)
+    for size in sizes:
+        weights = _transform(weights, "weights", size + 1)
+
+    fields = np.zeros((3, *(n + n % 2 for n in mask.shape)))
     for field, values in zip(fields, (1.0, scores, scores**2), strict=True):
-        field[mask] = values
-    # The longest axis goes first, which makes the planes below small enough for the CPU's cache.
-    order = np.argsort(mask.shape)[::-1]
-    fields, spacing = fields.transpose(0, *(order + 1)), spacing[order]
-
-    # The weights are even along every axis: their spectrum is the cosine transform of one octant.
-    halves = [fft.next_fast_len(n - 1, real=True) if n > 1 else 0 for n in fields.shape[1:]]
-    x, y, z = np.ix_(*(np.arange(n + 1) * step for n, step in zip(halves, spacing, strict=True)))
-    distances = np.sqrt(x**2 + y**2 + z**2)
-    distances[0, 0, 0] = np.inf
-    weights = fft.dctn(1 / distances, type=1, axes=np.flatnonzero(halves).tolist())
-    weights[1:-1] *= 2  # for the half of the spectrum that a real transform leaves out
-
-    nx, ny, nz = (max(2 * n, 1) for n in halves)
-    fields = fft.rfft(fields, nx, axis=1)
+        field[tuple(map(slice, mask.shape))][mask] = values
     sums = np.zeros(3)
-    n_planes = max(1, 2**14 // (ny * nz))
-    for start in range(0, len(weights), n_planes):
-        planes = slice(start, start + n_planes)
-        spectra = fft.fft(fft.fft(fields[:, planes], ny, axis=2), nz, axis=3, overwrite_x=True)
-        sums += _weigh_spectra(spectra, weights[planes])
-    return sums / (nx * ny * nz)
+    for is_odd, spectra in zip(product((0, 1), repeat=3), _fold(fields), strict=True):
+        for odd, size in zip(is_odd, sizes, strict=True):
+            spectra = _transform(spectra, "odd" if odd else "even", size)
+        sums += _weigh_spectra(spectra, weights[0], is_odd)  # sines start at frequency 1
+    return sums
+
+
+def _fold(stack: np.ndarray, axis: int = 1) -> Iterator[np.ndarray]:
+    """Yield one octant of each part of the arrays, even before odd along each axis in turn."""
+    if axis == stack.ndim:
+        yield stack
+        return
+    lower, upper = np.split(stack, 2, axis)
+    for combine in (np.add, np.subtract):
+        yield from _fold(combine(upper, np.flip(lower, axis)), axis + 1)
+
+
+def _transform(stack: np.ndarray, kind: str, size: int) -> np.ndarray:
+    """Transform the first axis of each array in a stack, padded to `size`, and move it last."""
+    n_arrays, length, *rest = stack.shape
+    lines = stack.reshape(n_arrays, length, -1).transpose(0, 2, 1)
+    short = length <= _LONGEST_PRODUCT
+    spectra = lines @ _matrix(kind, length, size) if short else _TRANSFORMS[kind](lines, n=size)
+    return spectra.reshape(n_arrays, *rest, size)
+
+
+@lru_cache(maxsize=64)
+def _matrix(kind: str, length: int, size: int) -> np.ndarray:
+    return _TRANSFORMS[kind](np.eye(length), n=size)
 
 
 @kernel(fastmath=True)
-def _weigh_spectra(spectra: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
+def _weigh_spectra(
+    spectra: np.ndarray, weights: np.ndarray, first: tuple[int, ...]
+) -> tuple[float, float, float]:
     _, nx, ny, nz = spectra.shape
     weight = products = squares = 0.0
     for x in range(nx):
         for y in range(ny):
+            line = weights[first[0] + x, first[1] + y, first[2] :]
             for z in range(nz):
-                w = weights[x, min(y, ny - y), min(z, nz - z)]
-                mask, score, square = spectra[0, x, y, z], spectra[1, x, y, z], spectra[2, x, y, z]
-                weight += w * (mask.real * mask.real + mask.imag * mask.imag)
-                products += w * (score.real * score.real + score.imag * score.imag)
-                squares += w * (square.real * mask.real + square.imag * mask.imag)
+                weight += line[z] * spectra[0, x, y, z] * spectra[0, x, y, z]
+                products += line[z] * spectra[1, x, y, z] * spectra[1, x, y, z]
+                squares += line[z] * spectra[2, x, y, z] * spectra[0, x, y, z]
     return weight, products, squares

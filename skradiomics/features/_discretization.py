@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._jit import kernel
+
 MAX_LEVELS = 1024
 
 
@@ -29,14 +31,20 @@ class Bins(NamedTuple):
         """Cover a range with bins of a fixed width."""
         return cls(low, width, 1, math.floor((high - low) / width) + 1)
 
-    def levels(self, values: np.ndarray) -> np.ndarray:
-        """Return the bin of each value, as a float."""
-        levels = values - self.start
-        levels *= self.per_span
-        levels /= self.span
-        np.floor(levels, out=levels)
-        levels += 1
-        return np.minimum(levels, self.n_levels, out=levels)
+    def levels(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """Return the bin of each value."""
+        levels: np.ndarray = np.empty(len(values), dtype)
+        start, span, per_span, last = map(float, self)
+        _assign(values, start, span, per_span, last, levels)
+        return levels
+
+
+@kernel
+def _assign(
+    values: np.ndarray, start: float, span: float, per_span: float, last: float, levels: np.ndarray
+) -> None:
+    for i in range(len(values)):
+        levels[i] = min(np.floor((values[i] - start) * per_span / span) + 1, last)
 
 
 def texture_bins(

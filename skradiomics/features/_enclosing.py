@@ -5,6 +5,8 @@ import numpy as np
 from .._jit import kernel
 from ._hull import Hull
 
+_FAR = 1e300  # fast arithmetic has no infinity
+
 
 def smallest_ellipsoid(points: np.ndarray) -> np.ndarray:
     """Return the semi-axes, longest first, of the ellipsoid of least volume that holds 3D points.
@@ -59,12 +61,13 @@ def smallest_box(hull: Hull) -> tuple[float, float]:
     twins = np.lexsort((np.minimum(starts, ends), np.maximum(starts, ends))).reshape(-1, 2)
     twins = twins[np.ptp(normals[twins // 3], axis=1).max(axis=1) > 1e-12]
     edges = np.column_stack([starts[twins[:, 0]], ends[twins[:, 0]], twins // 3])
+    by_coordinate = hull.vertices.T.copy(), normals.T.copy()
 
     def with_boxes(directions: np.ndarray) -> np.ndarray:
         """Return rows of a direction, and the cost, volume and area of its best box."""
         rows = np.empty((len(directions), 6))
         rows[:, :3] = directions / np.sqrt((directions**2).sum(axis=1, keepdims=True))
-        _fit_boxes(hull.vertices, normals, edges, rows)
+        _fit_boxes(*by_coordinate, edges, rows)
         return rows
 
     rows = with_boxes(normals)
@@ -82,7 +85,7 @@ def smallest_box(hull: Hull) -> tuple[float, float]:
     return best[4], best[5]
 
 
-@kernel(fastmath={"nnan", "nsz", "contract"})
+@kernel(fastmath=True)
 def _fit_boxes(
     vertices: np.ndarray, normals: np.ndarray, edges: np.ndarray, rows: np.ndarray
 ) -> None:
@@ -90,7 +93,7 @@ def _fit_boxes(
 
     Seen along that axis, the best rectangle has a side on an edge of the hull's silhouette.
     """
-    facing = np.empty(len(normals), np.bool_)
+    facing = np.empty(normals.shape[1], np.bool_)
     outline = np.empty((4, len(edges)))
     for row in range(len(rows)):
         x, y, z = rows[row, 0], rows[row, 1], rows[row, 2]
@@ -99,32 +102,32 @@ def _fit_boxes(
         ux, uy, uz = ux / norm, uy / norm, uz / norm
         vx, vy, vz = y * uz - z * uy, z * ux - x * uz, x * uy - y * ux
 
-        bottom, top = np.inf, -np.inf
-        for i in range(len(vertices)):
-            along = vertices[i, 0] * x + vertices[i, 1] * y + vertices[i, 2] * z
+        bottom, top = _FAR, -_FAR
+        for i in range(vertices.shape[1]):
+            along = vertices[0, i] * x + vertices[1, i] * y + vertices[2, i] * z
             bottom, top = min(bottom, along), max(top, along)
         height = top - bottom
 
-        for f in range(len(normals)):
-            facing[f] = normals[f, 0] * x + normals[f, 1] * y + normals[f, 2] * z > 1e-12
+        for f in range(len(facing)):
+            facing[f] = normals[0, f] * x + normals[1, f] * y + normals[2, f] * z > 1e-12
         n = 0
         for e in range(len(edges)):
             first = facing[np.uint64(edges[e, 2])]
             if first != facing[np.uint64(edges[e, 3])]:
                 for end in range(2):
                     i = edges[e, end if first else 1 - end]
-                    px, py, pz = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+                    px, py, pz = vertices[0, i], vertices[1, i], vertices[2, i]
                     outline[2 * end, n] = px * ux + py * uy + pz * uz
                     outline[2 * end + 1, n] = px * vx + py * vy + pz * vz
                 n += 1
 
-        rows[row, 3] = np.inf
+        rows[row, 3] = _FAR
         for e in range(n):
             du, dv = outline[2, e] - outline[0, e], outline[3, e] - outline[1, e]
             norm = np.sqrt(du * du + dv * dv)
             if norm < 1e-9 * height:
                 continue
-            low, high, near, far = np.inf, -np.inf, np.inf, -np.inf
+            low, high, near, far = _FAR, -_FAR, _FAR, -_FAR
             for i in range(n):
                 along = outline[0, i] * du + outline[1, i] * dv
                 across = outline[1, i] * du - outline[0, i] * dv

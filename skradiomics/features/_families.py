@@ -1,7 +1,7 @@
 """All feature families of one patch, from intermediates that are computed once if at all."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +26,21 @@ class Binning(NamedTuple):
     ivh_bin_width: float | None
 
 
+@cache
+def _retain_freed_memory() -> None:
+    """Have glibc keep one case's buffers for the next, which saves a tenth of the time.
+
+    It returns free memory to the system beyond twice the largest block freed so far, of up to
+    32 MiB, and every page is then faulted in again. This block is never touched.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 class PatchFeatures:
     """The features of a patch, whose margin only the `loc` family reads."""
 
     def __init__(self, patch: Patch, binning: Binning, has_margin: bool) -> None:
+        _retain_freed_memory()
         self.whole = patch
         self.patch = patch.crop(bounding_box(patch.mask) or ()) if has_margin else patch
         self.binning = binning
@@ -71,7 +82,7 @@ class PatchFeatures:
     def _volume_texture(self) -> Texture:
         if self.flat_axis is not None:
             return self._slice_texture
-        levels, patch = self.bins.levels(self.values), self.patch
+        levels, patch = self.bins.levels(self.values, np.uint16), self.patch
         return Texture(levels, self.bins.n_levels, patch.intensity_mask, patch.mask, planar=False)
 
     @cached_property
@@ -80,7 +91,7 @@ class PatchFeatures:
             np.moveaxis(array, self.slice_axis, 0)
             for array in (self.patch.image, self.patch.intensity_mask, self.patch.mask)
         )
-        levels = self.bins.levels(image[intensity_mask])
+        levels = self.bins.levels(image[intensity_mask], np.uint16)
         return Texture(levels, self.bins.n_levels, intensity_mask, mask, planar=True)
 
     def _block(self, family: str, aggregation: str) -> Sequence[float] | np.ndarray:

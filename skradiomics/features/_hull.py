@@ -69,15 +69,21 @@ def _view_from_six_sides(
     nx, ny, nz = mask.shape
     for x in range(nx):
         for y in range(ny):
+            line = mask[x, y]
             up = down = 0
             for z in range(nz):
-                if mask[x, y, z]:
-                    along_x[0, y, z] = x + 1
-                    along_x[1, y, z] = max(along_x[1, y, z], nx - x)
-                    along_y[0, x, z] = y + 1
-                    along_y[1, x, z] = max(along_y[1, x, z], ny - y)
-                    up, down = z + 1, max(down, nz - z)
+                up, down = max(up, line[z] * (z + 1)), max(down, line[z] * (nz - z))
+            if up == 0:
+                continue
             along_z[0, x, y], along_z[1, x, y] = up, down
+            for reach, height in (
+                (along_x[0, y], x + 1),
+                (along_x[1, y], nx - x),
+                (along_y[0, x], y + 1),
+                (along_y[1, x], ny - y),
+            ):
+                for z in range(nz):
+                    reach[z] = max(reach[z], np.int32(line[z] * height))
 
 
 @kernel

@@ -11,6 +11,7 @@ from .._jit import kernel
 _DIRECTIONS = np.array(
     sorted((d for d in product((1, 0, -1), repeat=3) if d > (0, 0, 0)), key=np.count_nonzero)
 )
+_STRETCH = 2048
 
 
 class Texture:
@@ -22,7 +23,7 @@ class Texture:
 
     Parameters
     ----------
-    levels : ndarray of shape (n_voxels,)
+    levels : ndarray of uint16, of shape (n_voxels,)
         Grey levels from 1 to `n_levels`, for the voxels of `intensity_mask` in C order.
     n_levels : int
         The number of grey levels.
@@ -40,12 +41,13 @@ class Texture:
         mask: np.ndarray,
         planar: bool,
     ) -> None:
-        self.levels = levels.astype(np.uint16)
+        self.levels = levels
         self.n_levels = n_levels
         self.mask = mask
         self.planar = planar
         self.shape = (mask.shape[0] + 2 * (not planar), mask.shape[1] + 2, mask.shape[2] + 2)
         self.strides = np.array([self.shape[1] * self.shape[2], self.shape[2], 1])
+        self.steps = self.strides[1:] if planar else self.strides
         self.offsets = _neighbours(planar)[0] @ self.strides
         self.positions = self._locate(intensity_mask)
         self.grid = np.zeros(self.shape[0] * self.strides[0], np.uint16)
@@ -53,9 +55,9 @@ class Texture:
 
     def _locate(self, mask: np.ndarray) -> np.ndarray:
         """Return a mask's positions on the grid, unsigned so that kernels skip a sign test."""
-        padded = np.zeros(self.shape, bool)
-        padded[slice(None) if self.planar else slice(1, -1), 1:-1, 1:-1] = mask
-        return padded.ravel().nonzero()[0].astype(np.uint32)
+        positions = np.empty(np.count_nonzero(mask) + 1, np.uint32)
+        _locate(np.ascontiguousarray(mask), self.strides, self.steps.sum(), positions)
+        return positions[:-1]
 
     @cached_property
     def slices(self) -> list[slice]:
@@ -64,17 +66,18 @@ class Texture:
         return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
 
     @cached_property
-    def _matches(self) -> tuple[np.ndarray, np.ndarray]:
-        """By position: a bit per direction whose next voxel is equal, and all equal neighbours."""
-        links, counts = np.zeros((2, len(self.grid)), np.uint16)
-        _match_neighbours(self.grid, self.offsets, links, counts)
-        return links, counts
+    def _links(self) -> np.ndarray:
+        """By voxel, a bit for each direction whose next ([0]) or previous ([1]) voxel is equal."""
+        links = np.empty((2, len(self.positions)), np.uint16)
+        _link_neighbours(self.grid, self.positions, self.offsets, links[0], links[1])
+        return links
 
     @cached_property
-    def _surroundings(self) -> tuple[np.ndarray, np.ndarray]:
-        """By position: the sum of the neighbours' levels, and their number."""
-        sums, counts = np.zeros((2, len(self.grid)), np.uint16)
-        _sum_neighbours(self.grid, self.offsets, sums, counts)
+    def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sum and the number of the levels in each box of 27 or 9, by its first corner."""
+        sums, counts = self.grid, (self.grid > 0).view(np.uint8)
+        for step in self.steps:
+            sums, counts = (a[: -2 * step] + a[step:-step] + a[2 * step :] for a in (sums, counts))
         return sums, counts
 
     @cached_property
@@ -83,7 +86,7 @@ class Texture:
         zones, lasts, sizes = np.zeros((3, len(self.positions)), np.uint32)
         parents = np.empty(len(self.grid), np.uint32)
         n_zones = _label_zones(
-            self._matches[0], self.positions, self.offsets, _neighbours(self.planar)[1],
+            self._links[0], self.positions, self.offsets, _neighbours(self.planar)[1],
             parents, zones, lasts, sizes,
         )  # fmt: skip
         return zones, lasts[:n_zones], sizes[:n_zones]
@@ -94,7 +97,7 @@ class Texture:
         whole = np.count_nonzero(self.mask) == len(self.positions)
         inside = self.positions if whole else self._locate(self.mask)
         distances = np.zeros(len(self.grid), np.uint32)
-        _distances_to_edge(inside, self.strides[int(self.planar) :], distances)
+        _distances_to_edge(inside, self.steps, distances)
         nearest = np.full(len(lasts), len(self.grid), np.uint32)
         np.minimum.at(nearest, zones, distances[self.positions])
         return nearest
@@ -109,9 +112,10 @@ class Texture:
     def runs(self, part: slice) -> np.ndarray:
         """Count runs by length and level."""
         counts = np.zeros((len(self.offsets), max(self.shape), self.n_levels + 1), np.int32)
-        lengths = np.empty(len(self.grid), np.uint32)
+        ahead, behind = self._links[:, part]
+        ring = np.empty(1 << int(self.offsets.max()).bit_length(), np.uint32)
         longest = _count_runs(
-            self.grid, self.positions[part], self.levels[part], self.offsets, lengths, counts
+            self.positions[part], self.levels[part], ahead, behind, self.offsets, ring, counts
         )
         return counts[:, 1 : longest + 1] - counts[:, 2 : longest + 2]
 
@@ -136,15 +140,14 @@ class Texture:
 
     def dependences(self, part: slice) -> np.ndarray:
         """Count voxels by one plus their number of equal neighbours, and level."""
-        rows = self._matches[1].take(self.positions[part]).astype(np.uint32)
-        return self._tally(rows, self.levels[part])
+        ahead, behind = np.bitwise_count(self._links[:, part])
+        return self._tally((ahead + behind).astype(np.uint32), self.levels[part])
 
     def tone_differences(self, part: slice) -> tuple[np.ndarray, np.ndarray]:
         """By level, count voxels with neighbours and sum their distances from the local mean."""
         counts, differences = np.zeros((2, self.n_levels + 1))
-        _sum_differences(
-            self.positions[part], self.levels[part], *self._surroundings, counts, differences
-        )
+        corners = self.positions[part] - np.uint32(self.steps.sum())
+        _sum_differences(corners, self.levels[part], *self._boxes, counts, differences)
         return counts, differences
 
     def _tally(self, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -162,6 +165,18 @@ def _neighbours(planar: bool) -> tuple[np.ndarray, np.ndarray]:
     sets = np.arange(2 * bits[-1])
     first = (sets[:, None] & bits > 0).argmax(axis=1)
     return directions, np.column_stack([first, sets & apart[first]]).astype(np.uint16)
+
+
+@kernel
+def _locate(mask: np.ndarray, strides: np.ndarray, first: int, positions: np.ndarray) -> None:
+    """Write every position but keep only the mask's, which needs one spare place and no branch."""
+    voxel = 0
+    for x in range(mask.shape[0]):
+        for y in range(mask.shape[1]):
+            line, start = mask[x, y], first + x * strides[0] + y * strides[1]
+            for z in range(len(line)):
+                positions[np.uint64(voxel)] = start + z
+                voxel += line[z]
 
 
 @kernel
@@ -193,72 +208,87 @@ def _count_pairs(
 
 @kernel
 def _count_runs(
-    grid: np.ndarray,
     positions: np.ndarray,
     levels: np.ndarray,
+    ahead: np.ndarray,
+    behind: np.ndarray,
     offsets: np.ndarray,
-    lengths: np.ndarray,
+    ring: np.ndarray,
     counts: np.ndarray,
 ) -> int:
     """Count the runs of at least each length, and return the longest.
 
-    A run has exactly one voxel that lies so far from its end, so no branch has to find the ends.
+    Such a run has exactly one voxel in that place, so no unpredictable branch has to find where
+    runs end. Only the voxels that a run continues from are visited, and each leaves the length so
+    far for the next in `ring`, whose size is a power of two beyond the largest offset.
     """
-    longest = 0
+    for voxel in range(len(levels)):
+        counts[0, 0, levels[voxel]] += 1
+    linked, lengths = np.empty(len(levels), np.uint32), np.empty(len(levels), np.uint32)
+    wrap, longest = len(ring) - 1, 1
     for direction in range(len(offsets)):
-        offset, matrix = offsets[direction], counts[direction]
-        ahead, length_ahead = grid[offset:], lengths[offset:]
-        for step in range(len(positions)):
-            voxel = np.uint64(len(positions) - 1 - step)
-            position, level = positions[voxel], levels[voxel]
-            length = np.uint32(length_ahead[position] * (ahead[position] == level) + 1)
-            lengths[position] = length
-            matrix[length, level] += 1
-            longest = max(longest, int(length))
+        matrix, offset = counts[direction], offsets[direction]
+        n_linked = 0
+        for voxel in range(len(levels)):
+            linked[np.uint64(n_linked)] = voxel
+            n_linked += ahead[voxel] >> direction & 1
+        for i in range(n_linked):
+            position, continues = positions[linked[i]], behind[linked[i]] >> direction & 1
+            length = 2 + ring[np.uint64(position & wrap)] * continues
+            ring[np.uint64(position + offset & wrap)] = length - 1
+            lengths[i], longest = length, max(longest, length)
+        for i in range(n_linked):
+            matrix[lengths[i], levels[linked[i]]] += 1
+        for level in range(counts.shape[2]):
+            matrix[1, level] = counts[0, 0, level]
+            for length in range(2, longest + 1):
+                matrix[1, level] -= matrix[length, level]
     return longest
 
 
 @kernel
-def _match_neighbours(
-    grid: np.ndarray, offsets: np.ndarray, links: np.ndarray, counts: np.ndarray
+def _link_neighbours(
+    grid: np.ndarray,
+    positions: np.ndarray,
+    offsets: np.ndarray,
+    ahead: np.ndarray,
+    behind: np.ndarray,
 ) -> None:
-    for direction in range(len(offsets)):
-        ahead, counts_ahead = grid[offsets[direction] :], counts[offsets[direction] :]
-        bit = np.uint16(1 << direction)
-        for i in range(len(ahead)):
-            equal = grid[i] == ahead[i]
-            links[i] |= bit * equal
-            counts[i] += equal
-        for i in range(len(ahead)):
-            counts_ahead[i] += grid[i] == ahead[i]
-
-
-@kernel
-def _sum_neighbours(
-    grid: np.ndarray, offsets: np.ndarray, sums: np.ndarray, counts: np.ndarray
-) -> None:
-    for offset in offsets:
-        for source, target in ((offset, 0), (0, offset)):
-            others, sum_here, count_here = grid[source:], sums[target:], counts[target:]
-            for i in range(len(grid) - offset):
-                sum_here[i] += others[i]
-                count_here[i] += others[i] > 0
+    """Compare stretches of the grid that fit the CPU's cache, in loops that it can vectorise."""
+    all_ahead, all_behind = np.empty(_STRETCH, np.uint16), np.empty(_STRETCH, np.uint16)
+    voxel = 0
+    while voxel < len(positions):
+        start = positions[voxel]
+        here = grid[start : min(start + _STRETCH, positions[-1] + 1)]
+        for i in range(len(here)):
+            all_ahead[i] = all_behind[i] = 0
+        for direction in range(len(offsets)):
+            after, before = grid[start + offsets[direction] :], grid[start - offsets[direction] :]
+            bit = np.uint16(1 << direction)
+            for i in range(len(here)):
+                all_ahead[i] |= bit * (here[i] == after[i])
+                all_behind[i] |= bit * (here[i] == before[i])
+        while voxel < len(positions) and positions[voxel] < start + _STRETCH:
+            place = np.uint64(positions[voxel] - start)
+            ahead[voxel], behind[voxel] = all_ahead[place], all_behind[place]
+            voxel += 1
 
 
 @kernel
 def _sum_differences(
-    positions: np.ndarray,
+    corners: np.ndarray,
     levels: np.ndarray,
-    neighbour_sums: np.ndarray,
-    n_neighbours: np.ndarray,
+    box_sums: np.ndarray,
+    box_counts: np.ndarray,
     counts: np.ndarray,
     differences: np.ndarray,
 ) -> None:
-    for voxel in range(len(positions)):
-        position, level = positions[voxel], levels[voxel]
-        if n_neighbours[position]:
+    for voxel in range(len(levels)):
+        corner, level = corners[voxel], levels[voxel]
+        n_neighbours = box_counts[corner] - 1
+        if n_neighbours:
             counts[level] += 1
-            differences[level] += abs(level - neighbour_sums[position] / n_neighbours[position])
+            differences[level] += abs(level - (box_sums[corner] - level) / n_neighbours)
 
 
 @kernel
@@ -277,10 +307,10 @@ def _label_zones(
     The voxels are joined from the last to the first. Two equal neighbours that touch each other
     are therefore joined already, and `next_link` skips the second.
     """
-    for step in range(len(positions)):
-        position = root = positions[len(positions) - 1 - step]
+    for voxel in range(len(positions) - 1, -1, -1):
+        position = root = positions[voxel]
         parents[position] = position
-        remaining = links[position]
+        remaining = links[voxel]
         while remaining:
             other = np.uint32(position + offsets[next_link[remaining, 0]])
             remaining = next_link[remaining, 1]

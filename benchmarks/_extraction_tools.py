@@ -1,0 +1,153 @@
+"""One tool on one workload, in that tool's own environment. `extraction.py` runs this file.
+
+Each tool is a function of a workload that returns how to load a case and how to measure a list of
+cases, which are either pairs of paths or what `load` made of them.
+"""
+
+import json
+import logging
+import resource
+import sys
+import time
+import warnings
+from typing import NamedTuple
+
+from _common import DATA
+
+SARCOMA, PHANTOM = DATA / "sts/nifti", DATA / "ibsi1/ct_phantom"
+
+
+class Workload(NamedTuple):
+    cases: list  # how the names of each case's two files start
+    bins: int | None  # None is IBSI's configuration C: 2 mm, -1000 to 400 HU, bins of 25 HU
+    all_features: bool = False  # or only the families that PyRadiomics has too
+
+
+WORKLOADS = {
+    "PET": Workload([f"{SARCOMA}/STS_{number:03}/PET_" for number in range(1, 11)], 64),
+    "CT": Workload([f"{PHANTOM}/"], 32),
+    "MR": Workload([f"{SARCOMA}/STS_013/MR_T1_"], 64),
+    "CT at 2 mm": Workload([f"{PHANTOM}/"], None),
+    "Full IBSI": Workload([f"{PHANTOM}/"], None, all_features=True),
+}
+COMMON_FAMILIES = ["morph", "stat", "cm", "rlm", "szm", "ngt", "ngl"]
+
+
+def paths(workload):
+    return [(f"{start}image.nii.gz", f"{start}mask.nii.gz") for start in WORKLOADS[workload].cases]
+
+
+def skradiomics(bins, all_features):
+    import nibabel
+    import numpy as np
+    from sklearn.pipeline import make_pipeline
+
+    from skradiomics.features import RadiomicsExtractor
+    from skradiomics.preprocessing import Resample, Resegment
+    from skradiomics.region import Region, clear_cache
+
+    families = None if all_features else COMMON_FAMILIES
+    if bins:
+        model = RadiomicsExtractor(families, bins=bins)
+    else:
+        model = make_pipeline(
+            Resample(2, round_values=True),
+            Resegment(-1000, upper=400),
+            RadiomicsExtractor(families, bin_width=25, ivh_bin_width=2.5),
+        )
+
+    def load(image, mask):
+        image, mask = nibabel.load(image), nibabel.load(mask)
+        spacing = image.header.get_zooms()
+        return Region(np.asarray(image.dataobj), np.asarray(mask.dataobj), spacing=spacing)
+
+    def measure(cases):
+        clear_cache()
+        regions = [case if isinstance(case, Region) else Region(*case) for case in cases]
+        return model.fit_transform(regions).to_numpy()
+
+    return load, measure
+
+
+def pictologics(bins, all_features):
+    from pictologics import RadiomicsPipeline, load_image
+
+    if bins:
+        steps = {"discretise": {"method": "FBN", "n_bins": bins}}
+    else:
+        steps = {
+            "resample": {
+                "new_spacing": (2, 2, 2),
+                "interpolation": "linear",
+                "mask_interpolation": "linear",
+                "round_intensities": True,
+            },
+            "resegment": {"range_min": -1000, "range_max": 400, "apply_to": "intensity"},
+            "discretise": {"method": "FBS", "bin_width": 25, "min_val": -1000},
+        }
+    if all_features:
+        steps["extract_features"] = {
+            "include_spatial_intensity": True,
+            "include_local_intensity": True,
+            "ivh_discretisation": {"method": "FBS", "bin_width": 2.5, "min_val": -1000},
+        }
+    else:
+        families = ["morphology", "intensity", "glcm", "glrlm", "glszm", "ngtdm", "ngldm"]
+        steps["extract_features"] = {"families": families}
+    pipeline = RadiomicsPipeline(load_standard=False)
+    pipeline.add_config("run", [{"step": step, "params": params} for step, params in steps.items()])
+
+    def load(image, mask):
+        return load_image(image), load_image(mask, stored_type=True)
+
+    return load, lambda cases: [pipeline.run(*case)["run"] for case in cases]
+
+
+def pyradiomics(bins, all_features):
+    from radiomics.featureextractor import RadiomicsFeatureExtractor
+
+    configuration_c = {
+        "resampledPixelSpacing": [2, 2, 2],
+        "interpolator": "sitkLinear",
+        "resegmentRange": [-1000, 400],
+        "binWidth": 25,
+    }
+    settings = {"binCount": bins} if bins else configuration_c
+    extractor = RadiomicsFeatureExtractor(additionalInfo=False, **settings)
+
+    return None, lambda cases: [extractor.execute(*case) for case in cases]
+
+
+def fastest(function, budget=1.5):
+    """Return the least CPU time of as many calls as fit the budget in seconds, and the result."""
+    timings = []
+    while sum(timings) < budget:
+        start = time.process_time()
+        result = function()
+        timings.append(time.process_time() - start)
+    return min(timings), result
+
+
+def report(tool, workload):
+    """Return the seconds from files and from memory, the peak memory and the number of columns."""
+    load, measure = TOOLS[tool](*WORKLOADS[workload][1:])
+    files = paths(workload)
+    if load:  # PyRadiomics takes so long that neither a warm-up nor reading matters
+        measure(files)
+    from_files, rows = fastest(lambda: measure(files))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    loaded = [load(*case) for case in files] if load else None
+    return {
+        "files": from_files,
+        "memory": fastest(lambda: measure(loaded))[0] if load else None,
+        "megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "columns": len(rows[0]),
+    }
+
+
+TOOLS = {"skradiomics": skradiomics, "pictologics": pictologics, "pyradiomics": pyradiomics}
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    print(json.dumps(report(*sys.argv[1:])))

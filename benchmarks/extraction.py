@@ -1,0 +1,128 @@
+"""The speed of RadiomicsExtractor beside Pictologics and PyRadiomics, and how it scales.
+
+    python benchmarks/extraction.py --peers FOLDER [--install PYTHON] [peers voxels workers compile]
+
+FOLDER holds one virtual environment for each peer, named `pictologics` and `pyradiomics`.
+`--install` creates them with the given Python, which must be 3.12 or later. Pictologics then
+compiles for several minutes, once. Every tool runs in its own process, on one thread.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from _common import DATA, best_time
+from _extraction_tools import WORKLOADS
+from scipy import ndimage
+
+from skradiomics.features import RadiomicsExtractor
+from skradiomics.preprocessing import Resample
+from skradiomics.region import Region, clear_cache
+
+# PyRadiomics itself no longer installs with pip; this fork runs the same code on a CPU.
+PEERS = {"pictologics": ["pictologics"], "pyradiomics": ["pyradiomics-cuda", "scipy", "trimesh"]}
+THREADS = ["OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF"]
+ONE_THREAD = os.environ | {f"{start}_THREADS": "1" for start in THREADS}
+
+
+def run_tool(python, tool, workload):
+    command = [python, Path(__file__).with_name("_extraction_tools.py"), tool, workload]
+    output = subprocess.check_output(command, env=ONE_THREAD, text=True)
+    return json.loads(output.splitlines()[-1])
+
+
+def extract(regions, **parameters):
+    clear_cache()
+    return RadiomicsExtractor(**parameters).fit_transform(regions)
+
+
+def peers(arguments):
+    pythons = {"skradiomics": sys.executable}
+    for peer, packages in PEERS.items() if arguments.peers else ():
+        pythons[peer] = python = arguments.peers / peer / "bin/python"
+        if arguments.install:
+            subprocess.run([arguments.install, "-m", "venv", arguments.peers / peer], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+
+    print("Workload   Tool         Columns    From files (ms)     In memory (ms)  Peak (MB)")
+    for workload in WORKLOADS:
+        results = {tool: run_tool(python, tool, workload) for tool, python in pythons.items()}
+        for tool, result in results.items():
+            timings = "".join(
+                f"{1000 * result[key]:11.1f} {result[key] / results['skradiomics'][key]:6.1f}x"
+                if result[key]
+                else " " * 19
+                for key in ("files", "memory")
+            )
+            print(
+                f"{workload:11}{tool:13}{result['columns']:7}{timings}{result['megabytes']:11.0f}"
+            )
+
+
+def voxels(arguments):
+    rng = np.random.default_rng(0)
+    for kind in ("ball", "scattered"):
+        previous = None
+        for side in (27, 58, 125):
+            shape = (side,) * 3
+            image = ndimage.gaussian_filter(rng.normal(size=shape), 1)
+            mask = np.linalg.norm(np.indices(shape) - (side - 1) / 2, axis=0) <= side / 2
+            regions = [Region(image, mask if kind == "ball" else rng.random(shape) < 0.2)]
+            seconds = best_time(lambda regions=regions: extract(regions))
+            growth = f", {seconds / previous:.1f}x for 10x the voxels" if previous else ""
+            print(f"All features, {kind} in {side}³ voxels: {1000 * seconds:.0f} ms{growth}")
+            previous = seconds
+
+
+def workers(arguments):
+    folders = sorted((DATA / "sts/nifti").iterdir())[:50]
+    cases = [Region(folder / "PET_image.nii.gz", folder / "PET_mask.nii.gz") for folder in folders]
+    # Four spacings make 200 different cases, none of which the cache can serve.
+    regions = [
+        region
+        for spacing in (3.7, 3.8, 3.9, 4)
+        for region in Resample(spacing).fit_transform(cases)["region"]
+    ]
+    one, two = (
+        best_time(lambda n=n: extract(regions, n_jobs=n), 2, time.perf_counter) for n in (1, 2)
+    )
+    print(f"200 PET cases: one worker {one:.2f} s, two {two:.2f} s, {one / two:.2f}x")
+
+
+def compiling(arguments):
+    code = (
+        "import time, numpy as np\n"
+        "from skradiomics.features import RadiomicsExtractor\n"
+        "from skradiomics.preprocessing import Resample\n"
+        "start = time.process_time()\n"
+        "images = [np.random.rand(n, n, n) for n in (4, 20)]\n"
+        "regions = Resample(1.1).fit_transform([(image, image > 0.1) for image in images])\n"
+        "RadiomicsExtractor(aggregation=['2D_avg', '3D_comb']).fit_transform(regions)\n"
+        "print(f'{time.process_time() - start:.1f} s')"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        environment = ONE_THREAD | {"NUMBA_CACHE_DIR": folder}
+        for process in ("first", "second"):
+            output = subprocess.check_output(
+                [sys.executable, "-c", code], env=environment, text=True
+            )
+            print(f"First extraction in the {process} process after an install: {output.strip()}")
+
+
+if __name__ == "__main__":
+    parts = {"peers": peers, "voxels": voxels, "workers": workers, "compile": compiling}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("--peers", type=Path, metavar="FOLDER", help="the peers' environments")
+    parser.add_argument("--install", metavar="PYTHON", help="create them first, with this Python")
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "The cases have different voxel sizes")
+    for part in arguments.parts or parts:
+        parts[part](arguments)
