@@ -1,5 +1,6 @@
 """Generated cohorts with a known truth."""
 
 from ._lesions import make_lesions
+from ._roi_survival import make_roi_survival
 
-__all__ = ["make_lesions"]
+__all__ = ["make_lesions", "make_roi_survival"]

@@ -2,13 +2,18 @@
 
 from ._intensity import Normalize, Resegment
 from ._lesions import split_lesions
+from ._perturb import Perturb
+from ._register import Register
 from ._resample import Resample
 from ._ring import Ring
 from ._surround import Surround
 from ._threshold import ThresholdSegment
+from ._threshold import local_peak as local_peak
 
 __all__ = [
     "Normalize",
+    "Perturb",
+    "Register",
     "Resample",
     "Resegment",
     "Ring",

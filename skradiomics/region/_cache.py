@@ -15,6 +15,7 @@ import joblib
 import xxhash
 
 from .._validation import check_number
+from ._fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 16
 _ENTRY_OVERHEAD = 300  # bytes of key and dictionary slot
@@ -51,16 +52,21 @@ class ProcessCache:
             while self._bytes > self.max_bytes:
                 self._bytes -= len(self._entries.popitem(last=False)[1]) + _ENTRY_OVERHEAD
 
-    def remember(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """Return the value under `key`, computing it if need be."""
-        payload = self.get(key) or pickle.dumps(compute())
-        self.put(key, payload)
-        return pickle.loads(payload)
-
 
 IN_PROCESS = ProcessCache(max_bytes=128 * 2**20)
 if hasattr(os, "register_at_fork"):  # another thread may hold the lock at the fork
     os.register_at_fork(after_in_child=IN_PROCESS.clear)
+
+
+def remember(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function, unless this process has already done so with arguments of equal content."""
+    try:
+        key = fingerprint((function, arguments))
+    except OSError:  # a Region's file is missing, which loading it will say better
+        return function(*arguments)
+    payload = IN_PROCESS.get(key) or pickle.dumps(function(*arguments))
+    IN_PROCESS.put(key, payload)
+    return pickle.loads(payload)
 
 
 def clear_cache() -> None:

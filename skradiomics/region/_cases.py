@@ -22,7 +22,18 @@ _TRIM_EVERY = 500  # cases measured between checks of the disk cache's size
 
 
 class FailedCaseWarning(UserWarning):
-    """Lists the cases that became rows of NaN under ``on_error="nan"``."""
+    """Lists the cases that became rows of NaN under ``on_error="nan"``.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from skradiomics import QuantletTransformer, Region
+    >>> from skradiomics.region import FailedCaseWarning
+    >>> quantlets = QuantletTransformer(on_error="nan").fit([[1, 2, 4]])
+    >>> with warnings.catch_warnings(action="ignore", category=FailedCaseWarning):
+    ...     quantlets.transform([Region("lost.nii")])["quantlet_1"].tolist()
+    [nan]
+    """
 
 
 class Cases:

@@ -80,11 +80,11 @@ class BaseRegionPreprocessor(RegionEstimator):
                 ],
                 dtype=object,
             )
-        columns = {
-            name: changed[name] if name in changed else frame[name].array
-            for name in self.get_feature_names_out()
-        }
-        return pd.DataFrame(columns, index=frame.index)
+        kept = [name for name in self._columns if name not in self._consumed()]
+        columns = [changed[name] if name in changed else frame[name].array for name in kept]
+        return pd.DataFrame(
+            dict(zip(self.get_feature_names_out(), columns, strict=True)), frame.index
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that `transform` gives."""

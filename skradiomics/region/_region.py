@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import io
 from .._validation import check_number
-from ._cache import IN_PROCESS
-from ._fingerprint import file_digest, fingerprint
+from ._cache import remember
+from ._fingerprint import file_digest
 from ._patch import Margin, Patch, cut_patch, finite
 
 Reader: TypeAlias = Callable[[Margin], Patch]
@@ -141,11 +141,7 @@ class Region:
     @property
     def volume(self) -> float:
         """The number of voxels in the mask times the voxel volume, in mm³."""
-        try:
-            key = "volume", fingerprint(self)
-        except OSError:
-            return self._volume()  # raises the error that names the file
-        return float(IN_PROCESS.remember(key, self._volume))
+        return float(remember(Region._volume, self))
 
     def intensities(self) -> np.ndarray:
         """Return the values inside the mask: (n_voxels,) or (n_voxels, n_frames).

@@ -1,0 +1,110 @@
+"""Finding the breast in a mammogram, and the map between two outlines."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+_THUMBNAIL = 400  # pixels along the longer side
+_SKIN = 0.1  # of the way from the background's level to the tissue's
+N_SHARES = 257
+
+
+class Turn(NamedTuple):
+    """How to turn an image so that the chest wall is its left edge."""
+
+    transpose: bool
+    mirror: bool
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        """Return a turned view, which can be written to."""
+        image = image.T if self.transpose else image
+        return image[:, ::-1] if self.mirror else image
+
+
+class Outline(NamedTuple):
+    """The row above which each share of a breast's area lies, and the columns that it spans."""
+
+    rows: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray) -> "Outline":
+        """Describe a mask whose chest wall is on the left."""
+        rows = np.flatnonzero(mask.any(axis=1))
+        left = mask[rows].argmax(axis=1) - 0.5
+        right = mask.shape[1] - mask[rows, ::-1].argmax(axis=1) - 0.5
+        # Smooth sides keep a ledge in the outline from shearing the tissue beside it.
+        left, right = ndimage.gaussian_filter1d([left, right], len(rows) / 100, mode="nearest")
+        area = np.r_[0, np.cumsum(right - left)]
+        at = np.interp(np.linspace(0, area[-1], N_SHARES), area, np.r_[rows[0] - 1, rows] + 0.5)
+        return cls(at, np.interp(at, rows, left), np.interp(at, rows, right))
+
+    def draw(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Return the mask of the outline."""
+        rows, columns = np.ogrid[: shape[0], : shape[1]]
+        left, right = (np.interp(rows, self.rows, side) for side in (self.left, self.right))
+        return (
+            (rows >= self.rows[0])
+            & (rows <= self.rows[-1])
+            & (columns >= left)
+            & (columns <= right)
+        )
+
+    def locate(self, other: "Outline", shape: tuple[int, ...]) -> np.ndarray:
+        """Return the (row, column) in `other` of each pixel of a grid that holds this outline.
+
+        A pixel keeps the share of the area that lies above it, and its relative place in its
+        row. So outline goes to outline, and equal areas to equal areas.
+        """
+        rows, columns = np.ogrid[: shape[0], : shape[1]]
+        left, right, to_rows, to_left, to_right = (
+            np.interp(rows, self.rows, values) for values in (self.left, self.right, *other)
+        )
+        to_columns = to_left + (columns - left) * ((to_right - to_left) / (right - left))
+        return np.stack(np.broadcast_arrays(to_rows, to_columns))
+
+
+def shrink(image: np.ndarray, factor: int) -> np.ndarray:
+    """Average blocks of `factor` × `factor` pixels."""
+    for axis in 0, 1:
+        starts = np.arange(0, image.shape[axis], factor)
+        sizes = np.diff(starts, append=image.shape[axis])
+        image = np.add.reduceat(image, starts, axis, float) / np.expand_dims(sizes, 1 - axis)
+    return image
+
+
+def find_breast(image: np.ndarray) -> np.ndarray:
+    """Return the mask of the breast with its muscle, without markers, labels or film edges."""
+    from skimage.filters import threshold_otsu
+
+    factor = -(-max(image.shape) // _THUMBNAIL)
+    small = ndimage.median_filter(shrink(image, factor), 3)
+    bright = small > threshold_otsu(small)
+    if not bright.any():
+        raise ValueError("The image is blank, so it shows no breast. Check its file.")
+    # Dim tissue under the skin spreads over many levels, and the background over few.
+    dark = np.sort(small[~bright])
+    third = len(dark) // 3
+    background = dark[np.argmin(dark[third:] - dark[: len(dark) - third]) + third // 2]
+    tissue = small > background + _SKIN * (np.median(small[bright]) - background)
+    reach = max(small.shape) / 50
+    cores, _ = ndimage.label(ndimage.distance_transform_edt(tissue) > reach)
+    sizes = np.bincount(cores.ravel())[1:]
+    if sizes.max(initial=0) < 0.01 * small.size:
+        raise ValueError(
+            "Found no breast: no large area is brighter than the background. If the image is "
+            "inverted, mend that; otherwise give the breast's mask."
+        )
+    near = ndimage.distance_transform_edt(cores != sizes.argmax() + 1) <= reach + 1
+    mask = ndimage.binary_fill_holes(tissue & near)
+    return mask[np.ix_(*(np.arange(n) // factor for n in image.shape))]
+
+
+def chest_wall(mask: np.ndarray) -> Turn:
+    """Find the side of the mask's box along which the most of it lies."""
+    box = mask[ndimage.find_objects(mask.view(np.uint8))[0]]
+    turns = [Turn(transpose, mirror) for transpose in (False, True) for mirror in (False, True)]
+    band = max(max(box.shape) // 30, 1)
+    return max(turns, key=lambda turn: np.count_nonzero(turn(box)[:, :band]))
