@@ -74,7 +74,9 @@ def test_a_model_finds_a_spot_and_maps_it_back_to_each_patient():
     weights = align.map_back(cox.coef_image_, Region(images[1])).load(np.inf).image[..., 0]
     assert_array_equal(weights != 0, roi)
     assert roi.sum() < 0.2 * cases[1][1].sum()
-    assert weights[spot].sum() > 0.5 * weights.clip(0).sum()
+    # A spot that is 10 brighter raises the log hazard by 2, in whichever triangles say so.
+    pixel_area = align.template_.sum() / cases[1][1].sum()
+    assert 10 * weights[spot].sum() * pixel_area == pytest.approx(2, rel=0.3)
 
     own = align.transform([Region(spot * 1.0, cases[1][1][:, ::-1])]).iloc[0, 0].load(np.inf)
     back = align.map_back(own.image[..., 0] > 0.5, Region(images[1])).load(np.inf).mask
