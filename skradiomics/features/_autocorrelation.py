@@ -10,9 +10,10 @@ from scipy import fft
 from .._jit import kernel
 
 # What one voxel of the bounding box costs the transforms, in pairs of the direct sum.
-_PAIRS_PER_VOXEL = 40
+_PAIRS_PER_VOXEL = 100
 # Up to this length, a matrix product does a transform faster than the FFT.
 _LONGEST_PRODUCT = 100
+_CACHED = 2**15  # how many frequencies of the three fields stay in the CPU's cache
 _TRANSFORMS = {
     "weights": partial(fft.dct, type=1),
     "even": partial(fft.dct, norm="ortho"),
@@ -60,20 +61,25 @@ def _sum_spectra(scores: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> n
     """
     sizes = [fft.next_fast_len(max(n - 1, 1), real=True) for n in mask.shape]
     x, y, z = np.ix_(*(np.arange(n + 1) * step for n, step in zip(sizes, spacing, strict=True)))
-    weights = np.sqrt(x**2 + y**2 + z**2)[None]
-    weights[0, 0, 0, 0] = np.inf
+    weights = np.sqrt(x**2 + y**2 + z**2)
+    weights[0, 0, 0] = np.inf
     np.reciprocal(weights, out=weights)
-    for size in sizes:
-        weights = _transform(weights, "weights", size + 1)
+    for axis, size in enumerate(weights.shape):
+        weights = _transform(weights, axis, "weights", size)
 
     fields = np.zeros((3, *(n + n % 2 for n in mask.shape)))
     for field, values in zip(fields, (1.0, scores, scores**2), strict=True):
         field[tuple(map(slice, mask.shape))][mask] = values
     sums = np.zeros(3)
-    for is_odd, spectra in zip(product((0, 1), repeat=3), _fold(fields), strict=True):
-        for odd, size in zip(is_odd, sizes, strict=True):
-            spectra = _transform(spectra, "odd" if odd else "even", size)
-        sums += _weigh_spectra(spectra, weights[0], is_odd)  # sines start at frequency 1
+    n_planes = max(1, _CACHED // (sizes[1] * sizes[2]))
+    for is_odd, parts in zip(product((0, 1), repeat=3), _fold(fields), strict=True):
+        kinds = ["odd" if odd else "even" for odd in is_odd]
+        planes = _transform(parts, 1, kinds[0], sizes[0])
+        for start in range(0, sizes[0], n_planes):
+            spectra = _transform(planes[:, start : start + n_planes], 2, kinds[1], sizes[1])
+            spectra = _transform(spectra, 3, kinds[2], sizes[2])
+            # Cosines start at frequency 0, and sines at 1.
+            sums += _weigh_spectra(spectra, weights[start:], is_odd)
     return sums
 
 
@@ -87,13 +93,15 @@ def _fold(stack: np.ndarray, axis: int = 1) -> Iterator[np.ndarray]:
         yield from _fold(combine(upper, np.flip(lower, axis)), axis + 1)
 
 
-def _transform(stack: np.ndarray, kind: str, size: int) -> np.ndarray:
-    """Transform the first axis of each array in a stack, padded to `size`, and move it last."""
-    n_arrays, length, *rest = stack.shape
-    lines = stack.reshape(n_arrays, length, -1).transpose(0, 2, 1)
-    short = length <= _LONGEST_PRODUCT
-    spectra = lines @ _matrix(kind, length, size) if short else _TRANSFORMS[kind](lines, n=size)
-    return spectra.reshape(n_arrays, *rest, size)
+def _transform(array: np.ndarray, axis: int, kind: str, size: int) -> np.ndarray:
+    """Transform one axis, padded with zeros to `size`."""
+    before, length, after = array.shape[:axis], array.shape[axis], array.shape[axis + 1 :]
+    if length > _LONGEST_PRODUCT:
+        return _TRANSFORMS[kind](array, n=size, axis=axis)
+    matrix = _matrix(kind, length, size)
+    if after:
+        return (matrix.T @ array.reshape(*before, length, -1)).reshape(*before, size, *after)
+    return (array.reshape(-1, length) @ matrix).reshape(*before, size)
 
 
 @lru_cache(maxsize=64)

@@ -44,7 +44,8 @@ def _assign(
     values: np.ndarray, start: float, span: float, per_span: float, last: float, levels: np.ndarray
 ) -> None:
     for i in range(len(values)):
-        levels[i] = min(np.floor((values[i] - start) * per_span / span) + 1, last)
+        level = np.floor((values[i] - start) * per_span / span) + 1
+        levels[i] = min(max(level, 1.0), last)
 
 
 def texture_bins(

@@ -5,6 +5,7 @@ import numpy as np
 from .._jit import kernel
 from ._hull import Hull
 
+_BEAM = (200, 100, 50, 25, *[12] * 8, *[4] * 18)  # arcs halved in each round of the box search
 _FAR = 1e300  # fast arithmetic has no infinity
 
 
@@ -53,8 +54,8 @@ def smallest_box(hull: Hull) -> tuple[float, float]:
 
     A side of that box is flush with an edge of the hull (O'Rourke, "Finding minimal enclosing
     boxes"), so its normal lies on the arc between the normals of the edge's two faces. The best
-    box for a given normal is found exactly. All arcs are halved, and then ever fewer of the most
-    promising halves, until the normal is known to 1e-9.
+    box for a given normal is found exactly. It is tried for every face; then ever fewer of the
+    most promising arcs are halved, until the normal is known to 1e-9.
     """
     normals = hull.normals / np.linalg.norm(hull.normals, axis=1, keepdims=True)
     starts, ends = hull.faces.ravel(), np.roll(hull.faces, -1, axis=1).ravel()
@@ -70,18 +71,21 @@ def smallest_box(hull: Hull) -> tuple[float, float]:
         _fit_boxes(*by_coordinate, edges, rows)
         return rows
 
-    rows = with_boxes(normals)
+    # Parallel faces share a box; a projection on a skew direction tells the others apart.
+    keys = np.abs(normals @ np.sqrt([1, 2, 3]) ** np.pi).round(12)
+    _, distinct, owners = np.unique(keys, return_index=True, return_inverse=True)
+    rows = with_boxes(normals[distinct])[owners]
+    rows[:, :3] = normals
     best = rows[rows[:, 3].argmin()]
+
     left, right = rows[edges[:, 2]], rows[edges[:, 3]]
-    n_kept = max(len(edges), 256)
-    for _ in range(30):
+    for n_kept in _BEAM:
+        length = np.sqrt(((left - right)[:, :3] ** 2).sum(axis=1))
+        kept = np.argsort((left[:, 3] + right[:, 3]) * (1 - length / 8))[:n_kept]
+        left, right = left[kept], right[kept]
         middle = with_boxes(left[:, :3] + right[:, :3])
         best = min(best, middle[middle[:, 3].argmin()], key=lambda row: row[3])
         left, right = np.concatenate([left, middle]), np.concatenate([middle, right])
-        length = np.sqrt(((left - right)[:, :3] ** 2).sum(axis=1))
-        n_kept = max(n_kept // 2, 12)
-        kept = np.argsort((left[:, 3] + right[:, 3]) * (1 - length / 4))[:n_kept]
-        left, right = left[kept], right[kept]
     return best[4], best[5]
 
 

@@ -73,8 +73,7 @@ class RadiomicsExtractor(BaseRegionExtractor):
     Examples
     --------
     >>> import numpy as np
-    >>> from skradiomics.features import RadiomicsExtractor
-    >>> from skradiomics.region import Region
+    >>> from skradiomics import RadiomicsExtractor, Region
     >>> image = np.arange(1000).reshape(10, 10, 10)
     >>> features = RadiomicsExtractor().fit_transform([Region(image, image < 500, spacing=2)])
     >>> features.shape
@@ -119,7 +118,7 @@ class RadiomicsExtractor(BaseRegionExtractor):
         if features.flat_axis is not None or dimensions == {"2"}:
             del spacing[features.slice_axis]
         low, high = features.range
-        return _Measurement(row, tuple(spacing), float(high) - float(low))
+        return _Measurement(row, tuple(spacing), float(high - low))
 
     def _check_parameters(self) -> None:
         check_number(self.bins, "bins", at_least=2, at_most=MAX_LEVELS, integer=True)

@@ -16,6 +16,8 @@ from ._morphology import Morphology
 from ._peaks import intensity_peaks
 from ._texture import texture_features
 
+_LARGEST = 1e60  # so that sums of fourth powers stay finite
+
 
 class Binning(NamedTuple):
     """The discretisation parameters of :class:`RadiomicsExtractor`."""
@@ -45,6 +47,12 @@ class PatchFeatures:
         self.patch = patch.crop(bounding_box(patch.mask) or ()) if has_margin else patch
         self.binning = binning
         self.values = self.patch.intensities()
+        self.range = low, high = self.values.min(), self.values.max()
+        if max(-low, high) > _LARGEST:
+            raise ValueError(
+                f"The intensities run from {low:g} to {high:g}, and the limit is ±{_LARGEST:g}. "
+                "If such values mark missing data, leave them out with Resegment."
+            )
         flat_axes = [axis for axis in range(3) if patch.grid_shape[axis] == 1]
         self.flat_axis = flat_axes[-1] if flat_axes else None
         self.slice_axis = 2 if self.flat_axis is None else self.flat_axis
@@ -55,11 +63,6 @@ class PatchFeatures:
             row = np.concatenate([self._block(*block) for block in blocks], dtype=np.float64)
         row[np.isinf(row)] = np.nan
         return row
-
-    @cached_property
-    def range(self) -> tuple[float, float]:
-        """The lowest and the highest intensity."""
-        return self.values.min(), self.values.max()
 
     @cached_property
     def bins(self) -> Bins:

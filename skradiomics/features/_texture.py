@@ -30,7 +30,7 @@ def texture_features(texture: Texture, family: str, by_slice: bool, merge: bool)
 
 
 def _merged(stack: np.ndarray) -> np.ndarray:
-    return stack.sum(axis=0, keepdims=True, dtype=stack.dtype)
+    return stack.sum(axis=0, keepdims=True)
 
 
 def _cm(texture: Texture, part: slice, merge: bool) -> np.ndarray:

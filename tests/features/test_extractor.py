@@ -165,6 +165,21 @@ def test_a_2d_image_has_every_feature_and_only_in_plane_neighbours(extract, lesi
     assert_same(extract(image[:, None], mask[:, None], aggregation=AGGREGATIONS), values)
 
 
+def test_a_resampled_2d_image_is_still_2d(lesion):
+    model = make_pipeline(Resample(0.5), RadiomicsExtractor())
+    assert undefined(model.fit_transform([Region(*lesion(0, (30, 25), 3))]).iloc[0]) == set()
+
+
+@given(seeds, st.sampled_from(["linear", "cubic"]))
+def test_image_beyond_the_peaks_reach_changes_nothing_after_resampling(lesion, seed, method):
+    image, mask = lesion(seed, (48, 48, 48))[0], lesion(seed, (6, 6, 6))[1]
+    # Cutting 20 mm, five new voxels, from every side keeps the new grid in place.
+    whole = Region(image, np.pad(mask, 21), spacing=5)
+    cropped = Region(image[4:-4, 4:-4, 4:-4], np.pad(mask, 17), spacing=5)
+    model = make_pipeline(Resample(4, interpolation=method), RadiomicsExtractor())
+    np.testing.assert_allclose(*model.fit_transform([whole, cropped]).to_numpy(), 1e-6, 1e-9)
+
+
 def test_a_disc_fills_its_approximate_ellipse(extract):
     mask = np.hypot(*np.indices((101, 101)) - 50) < 48
     assert extract(mask, mask, 0.5)["morph_vol_dens_aee"] == pytest.approx(1, rel=0.02)
@@ -217,6 +232,12 @@ def test_a_large_scattered_mask(extract, density):
     assert undefined(shape) == set()
     assert (shape.drop("morph_moran_i") > 0).all()
     assert values["morph_geary_c"] == pytest.approx(1, abs=0.05)
+
+
+def test_intensities_that_would_overflow_are_refused(extract):
+    with pytest.raises(ValueError, match=r"limit is ±1e\+60.* Resegment"):
+        extract(np.array([[1, np.finfo(float).min]]))
+    assert np.isfinite(extract(np.array([[1, np.finfo("float32").min]]))["stat_kurt"])
 
 
 def test_a_4d_image_is_refused(extract):
