@@ -2,7 +2,21 @@
 
 from ._folds import survival_folds
 from ._group_lasso import GroupLassoCox
+from ._horizon import HorizonClassifier
 from ._likelihood import CoxLikelihood
+from ._metrics import check_times as check_times
+from ._metrics import concordance_score, horizon_auc_score, integrated_auc_score, status_at
+from ._table import patients_of as patients_of
 from ._target import check_survival_target
 
-__all__ = ["CoxLikelihood", "GroupLassoCox", "check_survival_target", "survival_folds"]
+__all__ = [
+    "CoxLikelihood",
+    "GroupLassoCox",
+    "HorizonClassifier",
+    "check_survival_target",
+    "concordance_score",
+    "horizon_auc_score",
+    "integrated_auc_score",
+    "status_at",
+    "survival_folds",
+]

@@ -1,23 +1,30 @@
-import numpy as np
-
 from skradiomics.survival import GroupLassoCox, HorizonClassifier
 from tests.estimators import Case, SurvivalModel
 
 
 class AroundTheHorizon(SurvivalModel):
-    """Puts the lowest times before a horizon of 1.5, and the others after it."""
+    """Puts the earliest times before a horizon of 1.5, and the others after it."""
 
     @staticmethod
     def _survival(y):
         target = SurvivalModel._survival(y)
         if target is not None and len(target):
-            target["time"] -= np.min(target["time"], where=np.isfinite(target["time"]), initial=9e9)
-            target["time"] += 1
+            finite = abs(target["time"]) < float("inf")
+            target["time"][finite] = 1 + (target["time"] > target["time"].min())[finite]
             target["event"] = True
         return target
 
 
+NO_CLASSIFIER_TAGS = "The check reads the classifier tags of anything that has predict_proba."
+
 CASES = {
     GroupLassoCox: Case({"cv": 2}, adapter=SurvivalModel),
-    HorizonClassifier: Case({"horizon": 1.5}, adapter=AroundTheHorizon),
+    HorizonClassifier: Case(
+        {"horizon": 1.5},
+        adapter=AroundTheHorizon,
+        expected_failures={
+            "check_estimator_sparse_array": NO_CLASSIFIER_TAGS,
+            "check_estimator_sparse_matrix": NO_CLASSIFIER_TAGS,
+        },
+    ),
 }

@@ -1,0 +1,183 @@
+"""Scores of predicted risks that are defined on any fold, however few its events."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+
+from .._validation import check_number
+from ._likelihood import Floats
+from ._target import check_survival_target
+
+
+def status_at(y: ArrayLike, horizon: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return who had the event by `horizon`, and whose status at `horizon` is known.
+
+    Parameters
+    ----------
+    y : structured array of shape (n_samples,)
+        Events and times.
+    horizon : float
+        In the unit of the times.
+
+    Returns
+    -------
+    had_event : ndarray of bool
+        True for an event at or before `horizon`.
+    known : ndarray of bool
+        False for those who were censored before `horizon`.
+
+    Examples
+    --------
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import status_at
+    >>> status_at(Surv.from_arrays([True, False, True], [100, 200, 400]), 365)
+    (array([ True, False, False]), array([ True, False,  True]))
+    """
+    check_number(horizon, "horizon", above=0)
+    event, time = check_survival_target(y, allow_all_censored=True)
+    return event & (time <= horizon), event | (time >= horizon)
+
+
+def concordance_score(y: ArrayLike, risk: ArrayLike) -> float:
+    """Return Harrell's concordance: the share of comparable pairs that the risks put in order.
+
+    Parameters
+    ----------
+    y : structured array of shape (n_samples,)
+        Events and times.
+    risk : array-like of shape (n_samples,)
+        Higher means an earlier event.
+
+    Returns
+    -------
+    float
+        0.5 with a warning if no pair can be compared.
+
+    Examples
+    --------
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import concordance_score
+    >>> concordance_score(Surv.from_arrays([True, True, False], [1, 2, 3]), [5, 1, 1])
+    0.833...
+    """
+    from sksurv.metrics import concordance_index_censored
+
+    event, time, risk = _check(y, risk)
+    first = time[event].min(initial=np.inf)
+    if not np.any((time > first) | ((time == first) & ~event)):
+        return _undefined("No event comes before another row's time")
+    return float(concordance_index_censored(event, time, risk)[0])
+
+
+def horizon_auc_score(
+    y: ArrayLike, risk: ArrayLike, *, horizon: float, sample_weight: ArrayLike | None = None
+) -> float:
+    """Return the AUC for having had the event by `horizon`, among those whose status is known.
+
+    Parameters
+    ----------
+    y : structured array of shape (n_samples,)
+        Events and times. Rows that were censored before `horizon` are left out.
+    risk : array-like of shape (n_samples,)
+        Higher means an earlier event.
+    horizon : float
+        In the unit of the times.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        0.5 with a warning if all of the known rows have the same status.
+
+    Examples
+    --------
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import horizon_auc_score
+    >>> y = Surv.from_arrays([True, False, True], [100, 200, 400])
+    >>> horizon_auc_score(y, [2, 9, 1], horizon=365)
+    1.0
+    """
+    _, _, risk = _check(y, risk)
+    check_consistent_length(risk, sample_weight)
+    had_event, known = status_at(y, horizon)
+    if not 0 < had_event.sum() < known.sum():
+        return _undefined(
+            f"{had_event.sum()} of the {known.sum()} rows with a known status had the event by "
+            f"time {horizon:g}"
+        )
+    weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+    return float(roc_auc_score(had_event[known], risk[known], sample_weight=weight))
+
+
+def integrated_auc_score(y: ArrayLike, risk: ArrayLike, *, times: ArrayLike | None = None) -> float:
+    """Return the cumulative/dynamic AUC, averaged over time with the Kaplan-Meier drops as weights.
+
+    Events are weighted by the inverse of the chance of being uncensored, estimated from `y`.
+
+    Parameters
+    ----------
+    y : structured array of shape (n_samples,)
+        Events and times.
+    risk : array-like of shape (n_samples,)
+        Higher means an earlier event.
+    times : array-like of float, optional
+        Where to take the AUC; by default at every event. Times before the first event have no
+        weight. Times at or past the end of follow-up move to the last event before that end.
+
+    Returns
+    -------
+    float
+        0.5 with a warning if at no such time one row has had the event and another is at risk.
+
+    Examples
+    --------
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import integrated_auc_score
+    >>> y = Surv.from_arrays([True, True, True, False], [1, 2, 3, 4])
+    >>> integrated_auc_score(y, [4, 2, 3, 1])
+    0.916...
+    """
+    from sksurv.metrics import cumulative_dynamic_auc
+    from sksurv.util import Surv
+
+    event, time, risk = _check(y, risk)
+    usable = time[event & (time < time.max())]
+    grid = usable if times is None else check_times(times)
+    grid = np.where(grid < time.max(), grid, usable.max(initial=-np.inf))
+    grid = np.unique(grid[grid >= usable.min(initial=np.inf)])
+    if not grid.size:
+        return _undefined("At none of the times has one row had the event while another is at risk")
+    # Later events take no part, but scikit-survival would refuse one whose weight is infinite.
+    target = Surv.from_arrays(event & (time <= grid[-1]), time)
+    return float(cumulative_dynamic_auc(target, target, risk, grid)[1])
+
+
+def check_times(times: ArrayLike) -> Floats:
+    """Refuse anything but one or more positive times."""
+    values = np.ravel(times).tolist()
+    for value in values or [times]:
+        check_number(value, "Each of times", above=0)
+    return np.array(values, dtype=np.float64)
+
+
+def _check(y: ArrayLike, risk: ArrayLike) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    event, time = check_survival_target(y, allow_all_censored=True)
+    values = column_or_1d(check_array(risk, ensure_2d=False, dtype=np.float64, input_name="risk"))
+    check_consistent_length(time, values)
+    return event, time, values
+
+
+def _undefined(cause: str) -> float:
+    """Give every candidate of a search the same score, so that the other folds rank them."""
+    warnings.warn(
+        f"{cause}, so the score is undefined and is set to 0.5. Use StratifiedSurvivalKFold with "
+        "fewer folds, and times within the follow-up.",
+        UndefinedMetricWarning,
+        stacklevel=3,
+    )
+    return 0.5
