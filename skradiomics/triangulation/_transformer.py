@@ -1,6 +1,6 @@
 """Images to their inner products with Bernstein polynomials on a triangulation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
-from ..region import BaseRegionExtractor, Region, TrainingCases
+from .._validation import check_number, listing
+from ..region import BaseRegionExtractor, Cases, Region, TrainingCases, remember
 from ._basis import BernsteinBasis, exponents
 from ._domain import DomainLearner
 from ._input import as_plane, load_image, wrap_images
@@ -147,7 +147,7 @@ class BernsteinTransformer(BaseRegionExtractor):
                 f"n_triangles={self.n_triangles} is more than the {np.count_nonzero(mask)} pixels "
                 "of the domain. Ask for fewer triangles."
             )
-        mesh = triangulate(mask, self.n_triangles)
+        mesh = remember(triangulate, mask, self.n_triangles)
         return mesh, restrict_to_mask(covering_triangles(mesh, mask.shape), mesh, mask)
 
     def _adopt_mesh(self, cases: TrainingCases) -> tuple[Mesh, Labels]:
@@ -177,13 +177,24 @@ class BernsteinTransformer(BaseRegionExtractor):
         return next(_each(cases, lambda region: read(Region(region.image, self.mask))))
 
 
-def _learn_domain(cases: TrainingCases) -> Mask:
-    learner = DomainLearner(next(_each(cases, load_image))[0].shape)
+def _learn_domain(cases: Cases) -> Mask:
+    """Learn the domain once for each training set, however many settings a search tries."""
+    bits, width, failures = remember(_packed_domain, cases.regions, cases.names, cases.on_error)
+    cases.failures.update(failures)
+    return np.unpackbits(bits, axis=1, count=width).view(bool)
+
+
+def _packed_domain(
+    regions: Sequence[Region | None], names: Sequence[str], on_error: str
+) -> tuple[np.ndarray, int, dict[int, str]]:
+    cases = Cases(regions, names, on_error=on_error)
+    height, width = next(_each(cases, load_image))[0].shape
+    learner = DomainLearner((height, width))
     list(_each(cases, lambda region: learner.add(*load_image(region))))
-    return learner.domain()
+    return np.packbits(learner.domain(), axis=1), width, cases.failures
 
 
-def _each(cases: TrainingCases, function: Callable[[Region], T]) -> Iterator[T]:
+def _each(cases: Cases, function: Callable[[Region], T]) -> Iterator[T]:
     """Yield the result for each good case in turn. Whole images are too large for the cache."""
     for position, (region, name) in enumerate(zip(cases.regions, cases.names, strict=True)):
         try:
@@ -196,4 +207,4 @@ def _each(cases: TrainingCases, function: Callable[[Region], T]) -> Iterator[T]:
                 raise kind(f"Case {name}: {error}") from error
             cases.failures[position] = str(error)
     if len(cases.failures) == len(cases.regions):
-        raise cases.all_failed()
+        raise ValueError(f"No training image could be read. {listing(cases.report(), 3)}")

@@ -95,6 +95,10 @@ def test_an_image_is_read_once_over_many_fits(monkeypatch):
     for rows in (slice(4), slice(2, 6), slice(6)):
         BernsteinTransformer(MASK, n_triangles=4).fit_transform(regions[rows])
     assert [loads.count(region) for region in regions] == [1] * 6
+    learned(regions)
+    loads.clear()
+    BernsteinTransformer(n_triangles=5).fit(regions)
+    assert not loads
 
 
 @pytest.mark.parametrize("background", [0, -1000, np.nan])
