@@ -6,7 +6,11 @@ from ._horizon import HorizonClassifier
 from ._likelihood import CoxLikelihood
 from ._metrics import check_times as check_times
 from ._metrics import concordance_score, horizon_auc_score, integrated_auc_score, status_at
+from ._newton import CoxFitter as CoxFitter
+from ._newton import independent_rows as independent_rows
+from ._table import find_columns as find_columns
 from ._table import patients_of as patients_of
+from ._table import refuse_gaps as refuse_gaps
 from ._target import check_survival_target
 
 __all__ = [

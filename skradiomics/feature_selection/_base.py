@@ -1,0 +1,167 @@
+"""What every selector shares: checked input, kept names, and never an empty result."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d, get_tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._validation import check_input_features, check_number, listing
+from ..survival import CoxLikelihood, check_survival_target, refuse_gaps
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+class BaseSelector(SelectorMixin, BaseEstimator):
+    """A selector of columns. A subclass's `fit` starts with `_read` and ends with `_keep`.
+
+    A subclass that handles missing values says so with the tag ``input_tags.allow_nan``.
+    """
+
+    def _read(self, X: Any, reset: bool = True) -> Floats:
+        """Return `X` as floats; in `fit`, note its columns too."""
+        if isinstance(X, pd.DataFrame):
+            kinds = X.infer_objects().dtypes
+            if other := [n for n, kind in kinds.items() if not pd.api.types.is_numeric_dtype(kind)]:
+                raise ValueError(
+                    f"{type(self).__name__} takes numbers, and these columns hold something else: "
+                    f"{listing(other)}. Encode them, or pass them round it with ColumnTransformer."
+                )
+        table = validate_data(
+            self,
+            X,
+            dtype=np.float64,
+            ensure_all_finite=False,
+            ensure_min_samples=2 if reset else 1,
+            reset=reset,
+        )
+        if not get_tags(self).input_tags.allow_nan:
+            refuse_gaps(~np.isfinite(table), check_input_features(self, None))
+        return table
+
+    def _keep(self, chosen: ArrayLike, merit: Floats, min_features: int) -> None:
+        """Select `chosen` (positions or a mask), topped up by `merit` to `min_features` columns."""
+        support = np.zeros(self.n_features_in_, dtype=bool)
+        support[np.asarray(chosen)] = True
+        support[np.lexsort((-merit, ~support))[:min_features]] = True
+        self.support_ = support
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns. A DataFrame gives a DataFrame, with its patient index.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to reduce.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_selected)
+        """
+        support = self.get_support()
+        self._read(X, reset=False)
+        if isinstance(X, pd.DataFrame):
+            return X.loc[:, support]
+        return check_array(X, ensure_all_finite=False)[:, support]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def check_sizes(min_features: int, max_features: int | None = None) -> None:
+    """Refuse limits on the number of columns that cannot hold."""
+    check_number(min_features, "min_features", at_least=0, integer=True)
+    least = max(min_features, 1)
+    check_number(max_features, "max_features", at_least=least, integer=True, optional=True)
+
+
+class Target(NamedTuple):
+    """Class labels or survival times, in the forms that selectors use.
+
+    Attributes
+    ----------
+    labels : ndarray of int
+        Each row's class, numbered from 0; for survival, 1 for an event.
+    columns : ndarray of shape (n_samples, n_columns)
+        An indicator of each class; for survival, the log-rank score (the null model's martingale
+        residual), which is high for an early event and low for a long survival.
+    likelihood : CoxLikelihood or None
+        None for class labels.
+    """
+
+    labels: Indices
+    columns: Floats
+    likelihood: CoxLikelihood | None
+
+    @property
+    def values(self) -> NDArray:
+        """What a classifier takes as y; for survival, what a regressor takes."""
+        return self.labels if self.likelihood is None else self.columns[:, 0]
+
+    def association(self, X: Floats) -> Floats:
+        """Return each column's largest absolute correlation with `columns`; -1 for a constant."""
+        correlations = unit_columns(X).T @ unit_columns(self.columns)
+        return np.where(varies(X), np.abs(correlations).max(axis=1), -1.0)
+
+
+def read_target(y: Any, X: Floats) -> Target:
+    """Check that `y` is class labels or a survival target for the rows of `X`."""
+    if y is None:
+        raise ValueError("This selector requires y to be passed, but the target y is None.")
+    if np.asarray(y).dtype.names:
+        event, time = check_survival_target(y)
+        check_consistent_length(X, time)
+        likelihood = CoxLikelihood(event, time)
+        scores = -likelihood.loss_and_gradient(np.zeros(len(time)))[1]
+        return Target(event.astype(np.intp), scores[:, None], likelihood)
+    kind = type_of_target(y, input_name="y")
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. y must be class labels, or a survival target from "
+            "sksurv.util.Surv.from_arrays(event, time)."
+        )
+    classes, labels = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+    check_consistent_length(X, labels)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y holds one class, {classes[0]}, so no column can be better than another. "
+            "Use stratified folds."
+        )
+    return Target(labels, np.eye(len(classes))[labels], None)
+
+
+def varies(X: Floats) -> NDArray[np.bool_]:
+    """Mark the columns that differ between rows by more than rounding."""
+    return np.ptp(X, axis=0) > 16 * np.finfo(np.float64).eps * np.abs(X).max(axis=0)
+
+
+def unit_columns(X: Floats) -> Floats:
+    """Centre the columns and scale them to length 1, so that dot products are correlations."""
+    centred = X - X.mean(axis=0)
+    return centred / np.where(varies(X), np.linalg.norm(centred, axis=0), np.inf)
+
+
+def distinct_columns(X: Floats) -> Indices:
+    """Return the columns that vary and are no copy of an earlier one; failing any, the first."""
+    first = {X[:, j].tobytes(): j for j in np.flatnonzero(varies(X))[::-1]}
+    return np.sort(list(first.values()) or [0])
+
+
+def spread_out(values: NDArray, columns: Indices, n_features: int, fill: float) -> NDArray:
+    """Put the `values` of some `columns` into an array over all of them."""
+    full = np.full(n_features, fill, dtype=values.dtype)
+    full[columns] = values
+    return full
