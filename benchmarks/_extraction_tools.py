@@ -1,4 +1,4 @@
-"""One tool on one workload, in that tool's own environment. `extraction.py` runs this file.
+"""One tool, in that tool's own environment. `extraction.py` runs this file.
 
 Each tool is a function of a workload that returns how to load a case and how to measure a list of
 cases, which are either pairs of paths or what `load` made of them.
@@ -10,6 +10,7 @@ import resource
 import sys
 import time
 import warnings
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from _common import DATA
@@ -24,9 +25,9 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
+    "MR": Workload([f"{SARCOMA}/STS_013/MR_T1_"], 64),
     "PET": Workload([f"{SARCOMA}/STS_{number:03}/PET_" for number in range(1, 11)], 64),
     "CT": Workload([f"{PHANTOM}/"], 32),
-    "MR": Workload([f"{SARCOMA}/STS_013/MR_T1_"], 64),
     "CT at 2 mm": Workload([f"{PHANTOM}/"], None),
     "Full IBSI": Workload([f"{PHANTOM}/"], None, all_features=True),
 }
@@ -42,7 +43,7 @@ def skradiomics(bins, all_features):
     import numpy as np
     from sklearn.pipeline import make_pipeline
 
-    from skradiomics.features import RadiomicsExtractor
+    from skradiomics import RadiomicsExtractor
     from skradiomics.preprocessing import Resample, Resegment
     from skradiomics.region import Region, clear_cache
 
@@ -118,36 +119,29 @@ def pyradiomics(bins, all_features):
     return None, lambda cases: [extractor.execute(*case) for case in cases]
 
 
-def fastest(function, budget=1.5):
-    """Return the least CPU time of as many calls as fit the budget in seconds, and the result."""
-    timings = []
-    while sum(timings) < budget:
-        start = time.process_time()
-        result = function()
-        timings.append(time.process_time() - start)
-    return min(timings), result
-
-
-def report(tool, workload):
-    """Return the seconds from files and from memory, the peak memory and the number of columns."""
-    load, measure = TOOLS[tool](*WORKLOADS[workload][1:])
-    files = paths(workload)
-    if load:  # PyRadiomics takes so long that neither a warm-up nor reading matters
-        measure(files)
-    from_files, rows = fastest(lambda: measure(files))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    loaded = [load(*case) for case in files] if load else None
-    return {
-        "files": from_files,
-        "memory": fastest(lambda: measure(loaded))[0] if load else None,
-        "megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10),
-        "columns": len(rows[0]),
-    }
-
-
 TOOLS = {"skradiomics": skradiomics, "pictologics": pictologics, "pyradiomics": pyradiomics}
+
+
+def serve(tool):
+    """Time one call for each line of input, which names a workload and where its images are."""
+
+    @lru_cache(maxsize=1)
+    def prepare(workload, source):
+        load, measure = TOOLS[tool](*WORKLOADS[workload][1:])
+        files = paths(workload)
+        return partial(measure, files if source == "files" else [load(*case) for case in files])
+
+    for line in sys.stdin:
+        call = prepare(*json.loads(line))
+        start = time.process_time()
+        rows = call()
+        seconds = time.process_time() - start
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+        print(json.dumps([seconds, len(rows[0]), megabytes]), flush=True)
+
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    print(json.dumps(report(*sys.argv[1:])))
+    serve(sys.argv[1])

@@ -15,14 +15,17 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 from _common import DATA, best_time
 from _extraction_tools import WORKLOADS
 from scipy import ndimage
 
-from skradiomics.features import RadiomicsExtractor
+from skradiomics import RadiomicsExtractor
 from skradiomics.preprocessing import Resample
 from skradiomics.region import Region, clear_cache
 
@@ -32,10 +35,28 @@ THREADS = ["OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "ITK_GLOBAL_DEFAUL
 ONE_THREAD = os.environ | {f"{start}_THREADS": "1" for start in THREADS}
 
 
-def run_tool(python, tool, workload):
-    command = [python, Path(__file__).with_name("_extraction_tools.py"), tool, workload]
-    output = subprocess.check_output(command, env=ONE_THREAD, text=True)
-    return json.loads(output.splitlines()[-1])
+class Tool(subprocess.Popen):
+    """A process that times its tool on request."""
+
+    def __init__(self, python, name):
+        command = [python, Path(__file__).with_name("_extraction_tools.py"), name]
+        super().__init__(command, stdin=PIPE, stdout=PIPE, env=ONE_THREAD, text=True)
+        self.name = name
+
+    def time(self, workload, source):
+        print(json.dumps([workload, source]), file=self.stdin, flush=True)
+        seconds, self.n_columns, self.megabytes = json.loads(self.stdout.readline())
+        return seconds
+
+
+def race(tools, workload, source):
+    """Return each tool's best time. They take turns, so that a busy spell slows them all."""
+    timings = {tool: [] for tool in tools}
+    for _ in range(20):
+        for tool, seconds in timings.items():
+            if tool.name != "pyradiomics" or sum(seconds) < 3:
+                seconds.append(tool.time(workload, source))
+    return {tool: min(seconds) for tool, seconds in timings.items()}
 
 
 def extract(regions, **parameters):
@@ -51,19 +72,18 @@ def peers(arguments):
             subprocess.run([arguments.install, "-m", "venv", arguments.peers / peer], check=True)
             subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
 
-    print("Workload   Tool         Columns    From files (ms)     In memory (ms)  Peak (MB)")
-    for workload in WORKLOADS:
-        results = {tool: run_tool(python, tool, workload) for tool, python in pythons.items()}
-        for tool, result in results.items():
-            timings = "".join(
-                f"{1000 * result[key]:11.1f} {result[key] / results['skradiomics'][key]:6.1f}x"
-                if result[key]
-                else " " * 19
-                for key in ("files", "memory")
-            )
-            print(
-                f"{workload:11}{tool:13}{result['columns']:7}{timings}{result['megabytes']:11.0f}"
-            )
+    with ExitStack() as stack:
+        tools = [stack.enter_context(Tool(python, name)) for name, python in pythons.items()]
+        print("Workload    Images  Tool         Columns        ms  Over ours  Peak so far (MB)")
+        for workload, source in product(WORKLOADS, ("files", "memory")):
+            # PyRadiomics lacks a third of IBSI's features, and reading is little of its time.
+            all_tools = source == "files" and not WORKLOADS[workload].all_features
+            timings = race(tools if all_tools else tools[:2], workload, source)
+            for tool, seconds in timings.items():
+                print(
+                    f"{workload:12}{source:8}{tool.name:13}{tool.n_columns:7}{1000 * seconds:10.1f}"
+                    f"{seconds / timings[tools[0]]:10.1f}x{tool.megabytes:18.0f}"
+                )
 
 
 def voxels(arguments):
@@ -99,7 +119,7 @@ def workers(arguments):
 def compiling(arguments):
     code = (
         "import time, numpy as np\n"
-        "from skradiomics.features import RadiomicsExtractor\n"
+        "from skradiomics import RadiomicsExtractor\n"
         "from skradiomics.preprocessing import Resample\n"
         "start = time.process_time()\n"
         "images = [np.random.rand(n, n, n) for n in (4, 20)]\n"

@@ -85,11 +85,12 @@ class Texture:
         """Each voxel's zone; and each zone's last voxel in the list, and its size."""
         zones, lasts, sizes = np.zeros((3, len(self.positions)), np.uint32)
         parents = np.empty(len(self.grid), np.uint32)
-        n_zones = _label_zones(
+        lowest = _label_zones(
             self._links[0], self.positions, self.offsets, _neighbours(self.planar)[1],
             parents, zones, lasts, sizes,
         )  # fmt: skip
-        return zones, lasts[:n_zones], sizes[:n_zones]
+        zones -= lowest
+        return zones, lasts[lowest:], sizes[lowest:]
 
     @cached_property
     def _zone_distances(self) -> np.ndarray:
@@ -105,9 +106,9 @@ class Texture:
     def cooccurrences(self, part: slice) -> np.ndarray:
         """Count pairs of levels, one way only: the symmetric matrix is this plus its transpose."""
         size = self.n_levels + 1
-        counts = np.zeros((len(self.offsets), size, size), np.int32)
+        counts = np.zeros((len(self.offsets) + 1, size, size), np.int32)
         _count_pairs(self.grid, self.positions[part], self.levels[part], self.offsets, counts)
-        return counts
+        return counts[:-1]
 
     def runs(self, part: slice) -> np.ndarray:
         """Count runs by length and level."""
@@ -199,11 +200,17 @@ def _count_pairs(
     offsets: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Count pairs without a branch: those that leave the region land in the unused level 0."""
-    for direction in range(len(offsets)):
-        ahead, matrix = grid[offsets[direction] :], counts[direction]
+    """Count pairs without a branch: those that leave the region land in the unused level 0.
+
+    Two directions at a time take little longer than one. An odd one out fills a spare layer too.
+    """
+    for first in range(0, len(offsets), 2):
+        one, other = grid[offsets[first] :], grid[offsets[min(first + 1, len(offsets) - 1)] :]
+        one_matrix, other_matrix = counts[first], counts[first + 1]
         for voxel in range(len(positions)):
-            matrix[levels[voxel], ahead[positions[voxel]]] += 1
+            level, a, b = levels[voxel], one[positions[voxel]], other[positions[voxel]]
+            one_matrix[level, a] += 1
+            other_matrix[level, b] += 1
 
 
 @kernel
@@ -302,39 +309,37 @@ def _label_zones(
     lasts: np.ndarray,
     sizes: np.ndarray,
 ) -> int:
-    """Find the connected zones by union-find, number them in the list's order, and count them.
+    """Find the connected zones by union-find, and return the lowest of their numbers.
 
     The voxels are joined from the last to the first. Two equal neighbours that touch each other
-    are therefore joined already, and `next_link` skips the second.
+    are therefore joined already, and `next_link` skips the second. Most voxels have one link at
+    most, which takes no branch.
     """
     for voxel in range(len(positions) - 1, -1, -1):
-        position = root = positions[voxel]
+        position, remaining = positions[np.uint64(voxel)], links[np.uint64(voxel)]
         parents[position] = position
-        remaining = links[voxel]
+        offset = offsets[next_link[remaining, 0]] * (remaining != 0)
+        root = parents[position] = parents[parents[np.uint64(position + offset)]]
+        remaining = next_link[remaining, 1]
         while remaining:
             other = np.uint32(position + offsets[next_link[remaining, 0]])
             remaining = next_link[remaining, 1]
-            while parents[other] != other:
-                parents[other] = parents[parents[other]]
-                other = parents[other]
+            while parents[other] != other or parents[root] != root:
+                parents[other], parents[root] = parents[parents[other]], parents[parents[root]]
+                other, root = parents[other], parents[root]
             parents[min(root, other)] = max(root, other)
-            root = max(root, other)
 
-    # A parent comes after its children, so going backwards it has its zone before they ask.
-    n_zones = 0
-    for voxel in range(len(positions)):
-        n_zones += parents[positions[voxel]] == positions[voxel]
-    zone = n_zones
+    # A parent comes after its children, so going backwards it holds its zone before they ask.
+    # Every voxel is offered the next number down, and only a root, its own parent, keeps it.
+    lowest = len(positions)
     for voxel in range(len(positions) - 1, -1, -1):
-        position = positions[voxel]
-        if parents[position] == position:
-            zone -= 1
-            parents[position], lasts[zone] = zone, voxel
-        else:
-            parents[position] = parents[parents[position]]
-        zones[voxel] = parents[position]
-        sizes[zones[voxel]] += 1
-    return n_zones
+        position = positions[np.uint64(voxel)]
+        parent = parents[position]
+        parents[position], lasts[np.uint64(lowest - 1)] = lowest - 1, voxel
+        lowest -= parent == position
+        zones[np.uint64(voxel)] = parents[position] = parents[parent]
+        sizes[parents[position]] += 1
+    return lowest
 
 
 @kernel
