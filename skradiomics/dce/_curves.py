@@ -60,14 +60,11 @@ def normalize_curves(
     check_number(interval, "interval", above=0)
     check_number(onset, "onset", optional=True)
     check_number(peak, "peak", above=0, optional=True)
-    curves, times = np.asarray(curves, dtype=float), np.asarray(times, dtype=float)
-    if times.ndim != 1 or curves.shape[-1:] != times.shape or not (np.diff(times) > 0).all():
-        raise ValueError(
-            f"times must increase and give one time for each frame; got {times.shape} for curves "
-            f"of shape {curves.shape}. Frames go along the last axis."
-        )
+    curves, times = check_curves(curves, times)
     if onset is None or peak is None:
-        aif = _check_aif(aif, times)
+        if aif is None:
+            raise ValueError("Give the arterial curve as aif=, or give both onset= and peak=.")
+        aif = check_aif(aif, times)
         onset = find_onset(aif, times) if onset is None else onset
     window = onset + interval * np.arange(n_points)
     if onset < times[0] or window[-1] > times[-1] + 1e-6:
@@ -117,10 +114,20 @@ def _baseline_frames(times: np.ndarray, onset: float) -> slice:
     return slice(count - (count > 2))
 
 
-def _check_aif(aif: Any, times: np.ndarray) -> np.ndarray:
-    if aif is None:
-        raise ValueError("Give the arterial curve as aif=, or give both onset= and peak=.")
-    aif = np.asarray(aif, dtype=float)
+def check_curves(curves: Any, times: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return curves and their frame times as arrays of float."""
+    curves, times = np.asarray(curves, dtype=float), np.asarray(times, dtype=float)
+    if times.ndim != 1 or curves.shape[-1:] != times.shape or not (np.diff(times) > 0).all():
+        raise ValueError(
+            f"times must increase and give one time for each frame; got {times.shape} for curves "
+            f"of shape {curves.shape}. Frames go along the last axis."
+        )
+    return curves, times
+
+
+def check_aif(aif: Any, times: np.ndarray) -> np.ndarray:
+    """Return an arterial curve as an array of float."""
+    aif = np.array(aif, dtype=float)
     if aif.shape != times.shape or not np.isfinite(aif).all():
         raise ValueError(f"aif must be {len(times)} finite values, one for each frame.")
     return aif

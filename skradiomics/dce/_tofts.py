@@ -1,0 +1,239 @@
+"""The Tofts models, and the labels that come from them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._jit import kernel
+from .._validation import check_number
+from ._curves import check_aif, check_curves
+
+# The rates kep = Ktrans / ve that are searched, in 1/min: every 16th first, then those between.
+_RATES = np.geomspace(1e-3, 60, 513)
+_STRIDE = 16
+
+
+def fit_tofts(
+    curves: Any, times: Any, aif: Any, extended: bool = True, *, delays: Any = None
+) -> pd.DataFrame:
+    """Fit the Tofts model to concentration curves, by least squares within physical bounds.
+
+    The bounds are ``ve >= 0``, ``vp >= 0``, ``ve + vp <= 1`` and ``Ktrans / ve`` from 0.001 to
+    60 /min. No starting values are needed.
+
+    Parameters
+    ----------
+    curves : array-like of shape (n_curves, n_frames) or (n_frames,)
+        Tissue concentration.
+    times : array-like of shape (n_frames,)
+        Frame times in seconds, evenly spaced or not, from before the bolus arrives.
+    aif : array-like of shape (n_frames,)
+        Plasma concentration, in the unit of `curves`.
+    extended : bool, default=True
+        Whether the tissue holds plasma. If not, ``vp`` is 0.
+    delays : sequence of float, default=None
+        Lags of the tissue behind the artery to try, in seconds. Each curve takes its best.
+
+    Returns
+    -------
+    DataFrame of shape (n_curves, 3)
+        ``ktrans`` in 1/min, ``ve`` and ``vp``, and ``delay`` if `delays` is given. A curve with a
+        value that is not finite is a row of NaN. A DataFrame of curves keeps its index.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.dce import fit_tofts, parker_aif, tofts_curves
+    >>> times = np.arange(0, 300, 3)
+    >>> aif = parker_aif(times, delay=30, hematocrit=0.45)
+    >>> fit_tofts(tofts_curves(times, aif, 0.2, 0.3, 0.05), times, aif).round(3)
+       ktrans   ve    vp
+    0     0.2  0.3  0.05
+    """
+    index = curves.index if isinstance(curves, pd.DataFrame) else None
+    curves, times = check_curves(curves, times)
+    aif = check_aif(aif, times)
+    if curves.ndim > 2 or len(times) < 4:
+        raise ValueError(
+            f"curves must have the shape (n_curves, n_frames), with 4 frames or more; got "
+            f"{curves.shape}. For an image, use ToftsMap."
+        )
+    if times[-1] - times[0] < 20:
+        raise ValueError(f"The scan lasts {times[-1] - times[0]:g} s. Give times in seconds.")
+    if aif.max() <= 0:
+        raise ValueError("aif is never above 0. Give the plasma concentration in an artery.")
+    lags = np.zeros(1) if delays is None else np.asarray(delays, dtype=float).ravel()
+    if not (lags.size and np.isfinite(lags).all()):
+        raise ValueError(f"delays must be one or more numbers of seconds; got {delays!r}.")
+    curves = np.ascontiguousarray(np.atleast_2d(curves))
+    fits, lowest = np.full((len(curves), 4), np.nan), np.full(len(curves), np.inf)
+    for lag in lags:
+        plasma = np.interp(times - lag, times, aif, left=0)
+        leaked = _leak(_RATES, times / 60, plasma)
+        plasma *= bool(extended)
+        gram = np.column_stack([np.square(leaked).sum(axis=1), leaked @ plasma])
+        _fit(curves, plasma, leaked, gram, _RATES, lag, fits, lowest)
+    table = pd.DataFrame(fits, index, ["ktrans", "ve", "vp", "delay"])
+    return table.drop(columns="delay") if delays is None else table
+
+
+def tofts_curves(times: Any, aif: Any, ktrans: Any, ve: Any, vp: Any = 0.0) -> np.ndarray:
+    """Compute the tissue concentration of the extended Tofts model.
+
+    The integral is exact for an arterial curve that is straight between frames.
+
+    Parameters
+    ----------
+    times, aif
+        As in :func:`fit_tofts`.
+    ktrans, ve, vp : float or array-like
+        The transfer constant in 1/min, and the extracellular and plasma fractions.
+
+    Returns
+    -------
+    ndarray of shape (..., n_frames)
+
+    Examples
+    --------
+    >>> from skradiomics.dce import tofts_curves
+    >>> tofts_curves([0, 60, 6000], [1, 1, 1], ktrans=0.2, ve=0.2, vp=0.05).round(3)
+    array([0.05 , 0.176, 0.25 ])
+    """
+    aif, times = check_curves(aif, times)
+    aif = check_aif(aif, times)
+    ktrans, ve, vp = np.broadcast_arrays(ktrans, ve, vp)
+    if (ktrans < 0).any() or (ve < 0).any() or (vp < 0).any():
+        raise ValueError("ktrans, ve and vp cannot be negative.")
+    rates = ktrans / np.where(ve == 0, np.inf, ve)
+    leaked = _leak(np.ravel(rates), times / 60, aif).reshape(*ve.shape, len(times))
+    return ve[..., None] * leaked + vp[..., None] * aif
+
+
+def blood_volume_labels(
+    vp: Any, *, hematocrit: float = 0.45, threshold: float = 0.076
+) -> np.ndarray:
+    """Label the voxels whose blood volume, ``vp / (1 - hematocrit)``, is low.
+
+    Parameters
+    ----------
+    vp : array-like
+        Plasma fractions, as :func:`fit_tofts` gives them.
+    hematocrit : float, default=0.45
+        The fraction of the blood that is cells.
+    threshold : float, default=0.076
+        The blood volume, as a fraction, under which a voxel is poorly perfused. The default was
+        established in the head and neck.
+
+    Returns
+    -------
+    ndarray of float
+        1 for a low blood volume, 0 for a high one, and NaN where `vp` is NaN.
+
+    Examples
+    --------
+    >>> from skradiomics.dce import blood_volume_labels
+    >>> blood_volume_labels([0.04, 0.05, float("nan")])
+    array([ 1.,  0., nan])
+    """
+    check_number(hematocrit, "hematocrit", at_least=0, below=1)
+    check_number(threshold, "threshold", above=0, below=1)
+    vp = np.asarray(vp, dtype=float)
+    return np.where(np.isnan(vp), np.nan, vp / (1 - hematocrit) < threshold)
+
+
+@kernel
+def _leak(rates: np.ndarray, minutes: np.ndarray, plasma: np.ndarray) -> np.ndarray:
+    """Return the concentration in the extracellular space for each rate of exchange."""
+    leaked = np.zeros((len(rates), len(minutes)))
+    for i in range(len(rates)):
+        for t in range(1, len(minutes)):
+            x = rates[i] * (minutes[t] - minutes[t - 1])
+            gained = -np.expm1(-x)
+            ramp = 1 - gained / x if x > 1e-6 else x / 2
+            level = leaked[i, t - 1]
+            step = plasma[t] - plasma[t - 1]
+            leaked[i, t] = level + gained * (plasma[t - 1] - level) + ramp * step
+    return leaked
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for t in range(len(a)):
+        total += a[t] * b[t]
+    return total
+
+
+@kernel
+def _fractions(ee: float, ep: float, pp: float, ce: float, cp: float) -> tuple[float, float, float]:
+    """Minimise |c - ve e - vp p|² - |c|² on the triangle of fractions, from the inner products.
+
+    Return the minimum, ve and vp. It is the free minimum or lies on one of the three sides.
+    """
+    determinant = ee * pp - ep * ep
+    if determinant > 0:
+        ve, vp = (ce * pp - cp * ep) / determinant, (cp * ee - ce * ep) / determinant
+        if ve >= 0 and vp >= 0 and ve + vp <= 1:
+            return -ve * ce - vp * cp, ve, vp
+    ve, vp = min(max(ce / ee, 0.0), 1.0), 0.0
+    lowest = ve * (ve * ee - 2 * ce)
+    if pp > 0:
+        alone = min(max(cp / pp, 0.0), 1.0)
+        cost = alone * (alone * pp - 2 * cp)
+        if cost <= lowest:
+            lowest, ve, vp = cost, 0.0, alone
+        slope, curvature = ce - cp + pp - ep, ee - 2 * ep + pp
+        if 0 < slope < curvature:
+            share = slope / curvature
+            cost = pp - 2 * cp - share * slope
+            if cost < lowest:
+                lowest, ve, vp = cost, share, 1 - share
+    return lowest, ve, vp
+
+
+@kernel
+def _fit(
+    curves: np.ndarray,
+    plasma: np.ndarray,
+    leaked: np.ndarray,
+    gram: np.ndarray,
+    rates: np.ndarray,
+    lag: float,
+    fits: np.ndarray,
+    lowest: np.ndarray,
+) -> None:
+    """Overwrite the rows of `fits` that this arterial curve improves on.
+
+    At a given rate the model is linear in ve and vp, so only the rate is searched.
+    """
+    pp, last = _dot(plasma, plasma), len(rates) - 1
+    costs, products = np.empty(last + 1), np.empty(last + 1)
+    for i in range(len(curves)):
+        curve = curves[i]
+        if not np.isfinite(_dot(curve, curve)):
+            continue
+        cp = _dot(curve, plasma)
+        best, step, start, stop = 0, _STRIDE, 0, last
+        while step:
+            for k in range(start, stop + 1, step):
+                products[k] = _dot(curve, leaked[k])
+                costs[k] = _fractions(gram[k, 0], gram[k, 1], pp, products[k], cp)[0]
+                if costs[k] < costs[best]:
+                    best = k
+            step //= 2
+            start, stop = max(best - step, 0), min(best + step, last)
+        # A parabola through the best rate and its neighbours finds the minimum between them.
+        shift, ee, ep, ce = 0.0, gram[best, 0], gram[best, 1], products[best]
+        if 0 < best < last and costs[best] < min(costs[best - 1], costs[best + 1]):
+            left, right = costs[best - 1] - costs[best], costs[best + 1] - costs[best]
+            shift = (left - right) / (left + right) / 2
+            a, b, c = shift * (shift - 1) / 2, 1 - shift * shift, shift * (shift + 1) / 2
+            ee = a * gram[best - 1, 0] + b * ee + c * gram[best + 1, 0]
+            ep = a * gram[best - 1, 1] + b * ep + c * gram[best + 1, 1]
+            ce = a * products[best - 1] + b * ce + c * products[best + 1]
+        cost, ve, vp = _fractions(ee, ep, pp, ce, cp)
+        if cost < lowest[i]:
+            lowest[i] = cost
+            fits[i, 0] = ve * rates[best] * (rates[1] / rates[0]) ** shift
+            fits[i, 1], fits[i, 2], fits[i, 3] = ve, vp, lag
