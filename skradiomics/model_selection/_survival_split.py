@@ -73,7 +73,9 @@ class StratifiedSurvivalKFold(BaseCrossValidator):
         patients = patients_of(X, groups, len(time))
         rng = check_random_state(self.random_state)
         for _ in range(self.n_repeats):
-            yield from survival_folds(event, self.n_splits, groups=patients, random_state=rng)
+            yield from survival_folds(
+                event, self.n_splits, time=time, groups=patients, random_state=rng
+            )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds times the number of repeats."""

@@ -12,6 +12,7 @@ def survival_folds(
     event: ArrayLike,
     n_splits: int,
     *,
+    time: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: int | np.random.RandomState | None = None,
 ) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
@@ -23,6 +24,8 @@ def survival_folds(
         Whether each row ends in an event.
     n_splits : int
         The number of folds: at most the number of patients with an event, as every fold gets one.
+    time : array-like of shape (n_samples,), optional
+        Each row's time. If given, the folds also share out the early and the late rows.
     groups : array-like of shape (n_samples,), optional
         The patient of each row. A patient's rows stay in one fold.
     random_state : int, RandomState or None, default=None
@@ -51,6 +54,10 @@ def survival_folds(
             f"{np.count_nonzero(events)}. Use fewer folds."
         )
     shuffle = check_random_state(random_state).permutation(len(rows))
+    if time is not None:  # shuffle only within runs of n_splits patients who are next in time
+        mean_time = np.bincount(patient, np.asarray(time, dtype=np.float64)) / rows
+        place = np.argsort(np.lexsort((shuffle, mean_time, -rows, -events)))
+        shuffle += place // n_splits * len(rows)
     fold_of = np.empty(len(rows), dtype=np.intp)
     fold_events, fold_rows = np.zeros(n_splits), np.zeros(n_splits)
     for next_largest in np.lexsort((shuffle, -rows, -events)):

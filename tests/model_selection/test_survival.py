@@ -38,12 +38,12 @@ SCORERS = {
 
 
 @given(st.integers(0, 1000), st.integers(2, 7))
-def test_folds_share_out_the_events(seed, n_splits):
+def test_folds_share_out_the_events_before_any_horizon(seed, n_splits):
     X, y = simulate(60, seed=seed)
     tests = [test for _, test in StratifiedSurvivalKFold(n_splits, random_state=seed).split(X, y)]
     assert sorted(np.concatenate(tests)) == list(range(60))
     assert np.ptp([len(test) for test in tests]) <= 1
-    for horizon in [np.inf]:
+    for horizon in y["time"]:
         early = y["event"] & (y["time"] <= horizon)
         assert np.ptp([early[test].sum() for test in tests]) <= 1
 
