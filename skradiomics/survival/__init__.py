@@ -1,8 +1,11 @@
 """One Cox likelihood, and the models that are built on it."""
 
+from ._best_subset import BestSubsetCox
+from ._cutpoint import optimal_cutpoint
 from ._folds import survival_folds
 from ._group_lasso import GroupLassoCox
 from ._horizon import HorizonClassifier
+from ._inference import cox_summary, likelihood_ratio_test
 from ._likelihood import CoxLikelihood
 from ._metrics import check_times as check_times
 from ._metrics import concordance_score, horizon_auc_score, integrated_auc_score, status_at
@@ -14,13 +17,17 @@ from ._table import refuse_gaps as refuse_gaps
 from ._target import check_survival_target
 
 __all__ = [
+    "BestSubsetCox",
     "CoxLikelihood",
     "GroupLassoCox",
     "HorizonClassifier",
     "check_survival_target",
     "concordance_score",
+    "cox_summary",
     "horizon_auc_score",
     "integrated_auc_score",
+    "likelihood_ratio_test",
+    "optimal_cutpoint",
     "status_at",
     "survival_folds",
 ]

@@ -102,11 +102,8 @@ class BaseCox(BaseEstimator):
         weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
         check_non_negative(weight, "sample_weight")
         check_consistent_length(risk, time, weight.ravel())
-        order = np.lexsort((~event, time))
-        agreeing, pairs = _count_pairs(
-            event[order], time[order], risk[order], weight.ravel()[order]
-        )
-        if pairs == 0:
+        concordance = harrell(event, time, risk, weight.ravel())
+        if np.isnan(concordance):
             warnings.warn(
                 "No event comes before another row's time, so the concordance is undefined and is "
                 "set to 0.5. Make folds that each hold events with survival_folds.",
@@ -114,7 +111,7 @@ class BaseCox(BaseEstimator):
                 stacklevel=2,
             )
             return 0.5
-        return agreeing / pairs
+        return concordance
 
     def _cumulative_hazard(self, X: ArrayLike) -> Floats:
         log_hazard = self.predict(X)[:, None] + self._log_baseline
@@ -129,6 +126,16 @@ class BaseCox(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def harrell(
+    event: NDArray[np.bool_], time: Floats, risk: Floats, weight: Floats | None = None
+) -> float:
+    """Return Harrell's concordance of checked arrays, or NaN if no pair can be compared."""
+    order = np.lexsort((~event, time))
+    weight = np.ones(len(time)) if weight is None else weight[order]
+    agreeing, pairs = _count_pairs(event[order], time[order], risk[order], weight)
+    return agreeing / pairs if pairs else np.nan
 
 
 @kernel

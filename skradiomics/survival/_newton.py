@@ -1,12 +1,15 @@
 """Newton's method for small, unpenalised Cox models."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
 
 from .._jit import kernel
+from .._validation import listing
 from ._design import _mean_and_spread
 from ._likelihood import CoxLikelihood, Floats, Indices, _centre_on_later_rows, _expected_events
 
@@ -79,6 +82,18 @@ class CoxFitter:
         """Fit each column alone. Return the coefficients, their standard errors and the losses."""
         coef, error, loss = _newton_each(self.columns, *self.outcome)
         return coef / self._scale, error / self._scale, loss
+
+
+def warn_of_separation(names: NDArray[np.object_]) -> None:
+    """Warn of the coefficients, if any, that have no finite best value."""
+    if len(names):
+        warnings.warn(
+            f"The coefficients of {listing(names)} grow without limit, as these columns separate "
+            "events from the others at risk. Their sizes and Wald tests mean nothing: merge rare "
+            "levels, use fewer columns, or use a penalised model such as GroupLassoCox.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
 def independent_rows(vectors: Floats, tol: float) -> NDArray[np.bool_]:

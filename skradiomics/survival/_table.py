@@ -65,6 +65,8 @@ class Coding:
         The coded columns, such as ``age`` and ``stage[II]``.
     source : ndarray of int
         The column of the table that each comes from.
+    numeric : ndarray of bool
+        Whether that column holds numbers.
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
@@ -85,15 +87,15 @@ class Coding:
             coded.append([f"{name}[{level}]" for level in shares.index[1:]] or [str(name)])
         self.names = np.array([name for names in coded for name in names], dtype=object)
         self.source = np.repeat(np.arange(len(coded)), [len(names) for names in coded])
+        self.numeric = ~np.isin(self.source, list(self._levels))
 
     def encode(self, table: pd.DataFrame) -> Floats:
         """Return the coded columns. An unseen level gets the training mean of its indicators."""
         values = np.zeros((len(table), len(self.names)))
-        numeric = ~np.isin(np.arange(table.shape[1]), list(self._levels))
         missing = table.isna().to_numpy(copy=True)
-        if numeric.any():
-            numbers = check_array(table.loc[:, numeric], dtype=np.float64, ensure_all_finite=False)
-            values[:, numeric[self.source]], missing[:, numeric] = numbers, ~np.isfinite(numbers)
+        if (numeric := self.source[self.numeric]).size:
+            numbers = check_array(table.iloc[:, numeric], dtype=np.float64, ensure_all_finite=False)
+            values[:, self.numeric], missing[:, numeric] = numbers, ~np.isfinite(numbers)
         refuse_gaps(missing, table.columns)
         for j, shares in self._levels.items():
             column = table.iloc[:, j].astype(object)

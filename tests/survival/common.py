@@ -1,4 +1,4 @@
-from skradiomics.survival import GroupLassoCox, HorizonClassifier
+from skradiomics.survival import BestSubsetCox, GroupLassoCox, HorizonClassifier
 from tests.estimators import Case, SurvivalModel
 
 
@@ -18,6 +18,7 @@ class AroundTheHorizon(SurvivalModel):
 NO_CLASSIFIER_TAGS = "The check reads the classifier tags of anything that has predict_proba."
 
 CASES = {
+    BestSubsetCox: Case({"max_features": 2}, adapter=SurvivalModel),
     GroupLassoCox: Case({"cv": 2}, adapter=SurvivalModel),
     HorizonClassifier: Case(
         {"horizon": 1.5},

@@ -1,0 +1,163 @@
+"""The best split of a marker into high and low risk."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+
+from .._jit import kernel
+from .._validation import check_number
+from ._likelihood import CoxLikelihood, Floats, Indices
+from ._newton import CoxFitter
+from ._target import check_survival_target
+
+
+class Cutpoint(NamedTuple):
+    """What :func:`optimal_cutpoint` returns."""
+
+    cutpoint: float
+    p_value: float
+    uncorrected_p_value: float
+    statistic: float
+    hazard_ratio: float
+    n_high: int
+
+
+def optimal_cutpoint(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    min_fraction: float = 0.1,
+    n_permutations: int = 1999,
+    random_state: int | np.random.RandomState | None = 0,
+) -> Cutpoint:
+    """Find the split of `x` with the largest log-rank statistic, and test it as the best of many.
+
+    Parameters
+    ----------
+    x : array-like of shape (n_samples,)
+        A marker, one value a patient. A model's risk must come from rows it was not fitted on.
+    y : structured array of shape (n_samples,)
+        Events and times, as in scikit-survival.
+    min_fraction : float, default=0.1
+        The least share of the patients on either side.
+    n_permutations : int, default=1999
+        How often to repeat the whole search with `x` shuffled.
+    random_state : int, RandomState or None, default=0
+        Seeds the shuffles.
+
+    Returns
+    -------
+    cutpoint : float
+        Midway between two values of `x`. The high group is ``x > cutpoint``.
+    p_value : float
+        The share of searches that find as large a statistic: at least 1 / (n_permutations + 1).
+    uncorrected_p_value : float
+        The log-rank test's, as if the cutpoint had been fixed beforehand. It is far too small.
+    statistic : float
+        The log-rank chi-squared.
+    hazard_ratio : float
+        Of the high group to the low. The search exaggerates it.
+    n_high : int
+        The size of the high group.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import optimal_cutpoint
+    >>> rng = np.random.default_rng(0)
+    >>> suv = rng.uniform(0, 20, 300)
+    >>> y = Surv.from_arrays(rng.random(300) < 0.8, rng.exponential(np.where(suv > 12, 1, 5)))
+    >>> result = optimal_cutpoint(suv, y)
+    >>> round(result.cutpoint), result.p_value
+    (12, 0.0005)
+    """
+    check_number(min_fraction, "min_fraction", at_least=0, at_most=0.5)
+    check_number(n_permutations, "n_permutations", at_least=1, integer=True)
+    marker = column_or_1d(check_array(x, ensure_2d=False, dtype=np.float64, input_name="x"))
+    event, time = check_survival_target(y)
+    check_consistent_length(marker, time)
+    n, order = len(marker), np.argsort(marker, kind="stable")
+    smaller_side = np.minimum(np.arange(1, n), np.arange(n - 1, 0, -1))
+    allowed = (np.diff(marker[order]) > 0) & (smaller_side / n >= min_fraction)
+    if not allowed.any():
+        raise ValueError(
+            f"No cutpoint leaves {min_fraction:.0%} of the {n} patients on each side: x has "
+            f"{len(np.unique(marker))} different value(s). Lower min_fraction."
+        )
+    likelihood = CoxLikelihood(event, time)
+    terms = _log_rank_terms(likelihood, event, time)
+    (statistic,), (last_low,) = _best_splits(order[None], allowed, *terms)
+
+    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    as_large = 0
+    for done in range(0, n_permutations, 250):
+        shuffles = rng.permuted(np.tile(order, (min(250, n_permutations - done), 1)), axis=1)
+        as_large += np.sum(_best_splits(shuffles, allowed, *terms)[0] >= statistic * (1 - 1e-9))
+
+    low, high = marker[order[last_low : last_low + 2]]
+    cutpoint = min((low + high) / 2, np.nextafter(high, low))
+    is_high = (marker > cutpoint).astype(np.float64)
+    return Cutpoint(
+        cutpoint=float(cutpoint),
+        p_value=float((as_large + 1) / (n_permutations + 1)),
+        uncorrected_p_value=float(stats.chi2.sf(statistic, 1)),
+        statistic=float(statistic),
+        hazard_ratio=float(np.exp(CoxFitter(is_high[:, None], likelihood).fit([0]).coef[0])),
+        n_high=int(is_high.sum()),
+    )
+
+
+def _log_rank_terms(
+    likelihood: CoxLikelihood, event: NDArray[np.bool_], time: Floats
+) -> tuple[Floats, Floats, Floats, Indices]:
+    """Return what each row adds to a group's observed less expected events, and to its variance.
+
+    The variance is the sum over times of ``w * m * (n - m)``, with m of the group among the n at
+    risk. A row alone gives `own`; each pair of rows takes off twice the earlier one's `shared`.
+    """
+    _, rank, count = np.unique(time, return_inverse=True, return_counts=True)
+    deaths, n = np.bincount(rank, event), np.cumsum(count[::-1])[::-1].astype(np.float64)
+    w = deaths * (n - deaths) / (n**2 * np.maximum(n - 1, 1))
+    excess = -likelihood.loss_and_gradient(np.zeros(len(time)))[1]
+    return excess, np.cumsum(w * (n - 1))[rank], np.cumsum(w)[rank], rank + 1
+
+
+@kernel
+def _best_splits(
+    orders: Indices,
+    allowed: NDArray[np.bool_],
+    excess: Floats,
+    own: Floats,
+    shared: Floats,
+    rank: Indices,
+) -> tuple[Floats, Indices]:
+    """For each order of the rows, return the largest statistic of a prefix, and its last place.
+
+    Two Fenwick trees over the times count the prefix's earlier rows and sum their `shared`.
+    """
+    n = len(rank)
+    largest, place = np.full(len(orders), -1.0), np.zeros(len(orders), dtype=np.intp)
+    for k in range(len(orders)):
+        counts, sums = np.zeros(n + 1), np.zeros(n + 1)
+        total = variance = 0.0
+        for size in range(n - 1):
+            row = orders[k, size]
+            node, overlap = rank[row], size * shared[row]
+            while node:
+                overlap += sums[node] - counts[node] * shared[row]
+                node -= node & -node
+            node = rank[row]
+            while node <= n:
+                counts[node] += 1
+                sums[node] += shared[row]
+                node += node & -node
+            total += excess[row]
+            variance += own[row] - 2 * overlap
+            statistic = total**2 / variance if variance > 1e-10 else 0.0
+            if allowed[size] and statistic > largest[k]:
+                largest[k], place[k] = statistic, size
+    return largest, place

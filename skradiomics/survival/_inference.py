@@ -1,0 +1,239 @@
+"""Hazard ratios, their uncertainty, and tests of nested Cox models."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from sklearn.utils import check_consistent_length, check_random_state
+
+from .._validation import check_number, listing
+from ._base import harrell
+from ._likelihood import CoxLikelihood, Floats, Indices
+from ._newton import CoxFitter, warn_of_separation
+from ._table import Coding, as_table, find_columns, patients_of
+from ._target import check_survival_target
+
+
+def cox_summary(
+    X: Any,
+    y: ArrayLike,
+    *,
+    confidence: float = 0.95,
+    standardize: bool = False,
+    n_bootstrap: int = 0,
+    groups: ArrayLike | None = None,
+    random_state: int | np.random.RandomState | None = 0,
+) -> pd.DataFrame:
+    """Fit one Cox model, with Breslow's ties, and tabulate its hazard ratios.
+
+    The p-values hold for columns that were chosen without looking at `y`.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_samples, n_features)
+        The covariates. Each level of a category or text column is compared with its first.
+    y : structured array of shape (n_samples,)
+        Events and times, as in scikit-survival.
+    confidence : float, default=0.95
+        The level of the intervals.
+    standardize : bool, default=False
+        Whether to give the effects of numeric columns per standard deviation, not per unit.
+    n_bootstrap : int, default=0
+        The number of resamples of the patients.
+    groups : array-like of shape (n_samples,), optional
+        The patient of each row; by default the index of `X`. If a patient has several rows, the
+        standard errors are Lin and Wei's robust ones.
+    random_state : int, RandomState or None, default=0
+        Seeds the bootstrap.
+
+    Returns
+    -------
+    DataFrame
+        A row for each coefficient: `coef`, `standard_error`, `hazard_ratio`, `ci_low`, `ci_high`,
+        `z` and Wald's `p_value`. The bootstrap adds `median_hazard_ratio`, `median_p_value`,
+        `bootstrap_ci_low` and `bootstrap_ci_high`. Its ``attrs`` hold `log_likelihood` and
+        `concordance`, and with the bootstrap `median_concordance`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import cox_summary
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"stage": ["I", "II"] * 2000})
+    >>> y = Surv.from_arrays([True] * 4000, rng.exponential(np.where(X["stage"] == "I", 2, 1)))
+    >>> cox_summary(X, y)[["hazard_ratio"]].round()
+               hazard_ratio
+    stage[II]           2.0
+    """
+    check_number(confidence, "confidence", above=0, below=1)
+    check_number(n_bootstrap, "n_bootstrap", at_least=0, integer=True)
+    coding, values, event, time = _read(X, y)
+    patients = patients_of(X, groups, len(time))
+    likelihood = CoxLikelihood(event, time)
+    columns = np.arange(values.shape[1])
+    if (aliased := np.setdiff1d(columns, CoxFitter(values, likelihood).independent(columns))).size:
+        raise ValueError(
+            f"No coefficient can be estimated for {listing(coding.names[aliased])}: among the "
+            f"{len(time)} rows, with {likelihood.n_events} events, each is constant or collinear "
+            "with the columns before it. Drop these columns."
+        )
+    if standardize:
+        values = values / np.where(coding.numeric, values.std(axis=0, ddof=1), 1)
+    coef, error, loss, separated = _estimate(values, likelihood, patients)
+    warn_of_separation(coding.names[separated])
+    margin = stats.norm.ppf((1 + confidence) / 2) * error
+    summary = pd.DataFrame(
+        {
+            "coef": coef,
+            "standard_error": error,
+            "hazard_ratio": _exp(coef),
+            "ci_low": _exp(coef - margin),
+            "ci_high": _exp(coef + margin),
+            "z": coef / error,
+            "p_value": 2 * stats.norm.sf(np.abs(coef / error)),
+        },
+        index=coding.names,
+    )
+    summary.attrs.update(log_likelihood=-loss, concordance=harrell(event, time, values @ coef))
+    if n_bootstrap:
+        rng = check_random_state(random_state)
+        coefs, z, concordances = _bootstrap(values, event, time, patients, n_bootstrap, rng)
+        tail = (1 - confidence) / 2
+        low, median, high = _exp(coefs.quantile([tail, 0.5, 1 - tail]).to_numpy())
+        summary["median_hazard_ratio"] = median
+        summary["median_p_value"] = 2 * stats.norm.sf(z.abs().median())
+        summary["bootstrap_ci_low"], summary["bootstrap_ci_high"] = low, high
+        summary.attrs["median_concordance"] = float(np.median(concordances))
+    return summary
+
+
+class LikelihoodRatio(NamedTuple):
+    """The chi-squared statistic of a test, its degrees of freedom and its p-value."""
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+def likelihood_ratio_test(X: Any, y: ArrayLike, added: ArrayLike | None = None) -> LikelihoodRatio:
+    """Test whether some columns improve on the Cox model of the others.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_samples, n_features)
+        The covariates of the larger model, one row a patient.
+    y : structured array of shape (n_samples,)
+        Events and times, as in scikit-survival.
+    added : str, int or list of them, optional
+        The names or positions of the columns that the smaller model lacks; by default all.
+
+    Returns
+    -------
+    statistic : float
+        Twice the gain in log partial likelihood.
+    df : int
+        The number of added coefficients, less any that are collinear.
+    p_value : float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import likelihood_ratio_test
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 3))
+    >>> y = Surv.from_arrays(rng.random(100) < 0.8, rng.exponential(np.exp(X[:, 2])))
+    >>> likelihood_ratio_test(X, y, added=2).p_value < 0.001
+    True
+    """
+    coding, values, event, time = _read(X, y)
+    names = as_table(X).columns
+    tested = np.arange(len(names)) if added is None else find_columns(added, names, "added")
+    is_added = np.isin(coding.source, tested)
+    fitter = CoxFitter(values, CoxLikelihood(event, time))
+    larger = fitter.independent(np.argsort(is_added, kind="stable"))
+    smaller = larger[~is_added[larger]]
+    df = len(larger) - len(smaller)
+    if not df:
+        raise ValueError(
+            f"The added columns ({listing(names[tested])}) are constant or collinear with the "
+            "others, so the two models are the same. Test other columns."
+        )
+    fit = fitter.fit(larger)
+    warn_of_separation(coding.names[larger[fit.separated]])
+    statistic = max(2 * (fitter.loss(smaller) - fit.loss), 0.0)
+    return LikelihoodRatio(statistic, df, float(stats.chi2.sf(statistic, df)))
+
+
+def _read(X: Any, y: ArrayLike) -> tuple[Coding, Floats, NDArray[np.bool_], Floats]:
+    table = as_table(X)
+    event, time = check_survival_target(y)
+    check_consistent_length(table, time)
+    coding = Coding(table)
+    return coding, coding.encode(table), event, time
+
+
+def _estimate(
+    X: Floats, likelihood: CoxLikelihood, patients: Indices
+) -> tuple[Floats, Floats, float, NDArray[np.bool_]]:
+    """Return the coefficients, their standard errors, the loss and the separated columns."""
+    fit = CoxFitter(X, likelihood).fit(np.arange(X.shape[1]))
+    variance = np.diag(fit.covariance)
+    if patients.max() + 1 < len(X):
+        scores = np.zeros((patients.max() + 1, X.shape[1]))
+        np.add.at(scores, patients[likelihood.order], _score_residuals(X, fit.coef, likelihood))
+        robust = np.sum((scores @ fit.covariance) ** 2, axis=0)
+        variance = np.where(fit.separated, variance, robust)  # the sandwich collapses there
+    return fit.coef, np.sqrt(variance), fit.loss, fit.separated
+
+
+def _score_residuals(X: Floats, coef: Floats, likelihood: CoxLikelihood) -> Floats:
+    """Return each row's part of the score, along the likelihood's order."""
+    rows = X[likelihood.order]
+    rows = rows - rows.min(axis=0)  # so that the sums can be taken as logarithms
+    risk, deaths = (rows @ coef)[:, None], likelihood.deaths[:, None]
+    with np.errstate(divide="ignore"):
+        at_risk = np.logaddexp.accumulate(risk)
+        log_mean = np.logaddexp.accumulate(risk + np.log(rows)) - at_risk
+        jumps = np.log(deaths) - at_risk
+    expected = np.exp(risk + np.logaddexp.accumulate(jumps[::-1])[::-1])
+    expected_mean = np.exp(risk + np.logaddexp.accumulate((jumps + log_mean)[::-1])[::-1])
+    ends = np.flatnonzero(deaths)
+    own_time = ends[np.minimum(np.searchsorted(ends, np.arange(len(rows))), len(ends) - 1)]
+    observed = likelihood._event[:, None] * (rows - np.exp(log_mean[own_time]))
+    return observed - (expected * rows - expected_mean)
+
+
+def _bootstrap(
+    X: Floats,
+    event: NDArray[np.bool_],
+    time: Floats,
+    patients: Indices,
+    n_resamples: int,
+    rng: np.random.RandomState,
+) -> tuple[pd.DataFrame, pd.DataFrame, list[float]]:
+    """Return each resample's coefficients, z and concordance; NaN for a level that it lacks."""
+    members = np.split(np.argsort(patients, kind="stable"), np.cumsum(np.bincount(patients))[:-1])
+    coefs, z = np.full((2, n_resamples, X.shape[1]), np.nan)
+    concordances: list[float] = []
+    while len(concordances) < n_resamples:
+        drawn = [members[patient] for patient in rng.randint(len(members), size=len(members))]
+        rows = np.concatenate(drawn)
+        if not event[rows].any():
+            continue
+        likelihood = CoxLikelihood(event[rows], time[rows])
+        kept = CoxFitter(X[rows], likelihood).independent(np.arange(X.shape[1]))
+        sample, ids = X[np.ix_(rows, kept)], np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+        coef, error, _, _ = _estimate(sample, likelihood, ids)
+        coefs[len(concordances), kept], z[len(concordances), kept] = coef, coef / error
+        concordances.append(harrell(event[rows], time[rows], sample @ coef))
+    return pd.DataFrame(coefs), pd.DataFrame(z), concordances
+
+
+def _exp(log_ratio: Floats) -> Floats:
+    """Exponentiate, stopping short of infinity: a separated column's interval has no end."""
+    return np.exp(np.minimum(log_ratio, 700))
