@@ -1,0 +1,208 @@
+"""All the columns that beat their shuffled copies."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.utils import check_random_state
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._validation import check_number, check_option
+from ..survival import patients_of
+from ._base import (
+    BaseSelector,
+    Floats,
+    Indices,
+    Target,
+    check_sizes,
+    distinct_columns,
+    read_target,
+    spread_out,
+)
+
+
+class BorutaSelector(BaseSelector):
+    """Keep the columns that a forest finds more important than any shuffled column.
+
+    Parameters
+    ----------
+    estimator : ensemble, optional
+        With `feature_importances_`, `n_estimators` and `random_state`; by default a random forest
+        of depth 5. For a survival target it is a regressor, and learns the log-rank scores.
+    n_estimators : int or "auto", default="auto"
+        The number of trees; "auto" grows with the square root of the number of columns in play.
+    alpha : float, default=0.05
+        The level at which a column is confirmed or rejected.
+    percentile : float, default=100
+        The percentile of the shuffled columns' importances that a column has to beat.
+    max_iter : int, default=100
+        The most forests in one run.
+    tentative : bool or "auto", default="auto"
+        Whether a run also passes the undecided columns whose median importance beats the shuffled.
+        "auto" does so when there are several runs.
+    n_repeats : int, default=1
+        The number of runs. One run uses all rows; more use Monte Carlo subsamples of the patients.
+    train_size : float, default=0.7
+        The share of each class's patients in a subsample.
+    min_rate : float, default=0
+        The share of the runs that must pass a column. With 0, a column is dropped only if every
+        run rejects it.
+    min_features : int, default=1
+        Keep at least this many, the most important.
+    n_jobs : int, optional
+        The number of runs at a time. The result does not depend on it.
+    random_state : int, RandomState or None, default=0
+        Seeds the subsamples, the shuffles and the forests.
+
+    Attributes
+    ----------
+    selection_rates_, confirmation_rates_ : ndarray of shape (n_features,)
+        The share of the runs that passed each column, and that confirmed it. Constants, and copies
+        of an earlier column, take no part.
+    importances_ : ndarray of shape (n_features,)
+        The mean over all forests, with 0 for those that came after the column's rejection.
+    support_ : ndarray of bool, of shape (n_features,)
+        The columns that are kept.
+    n_iter_ : int
+        The most forests that a run took.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.feature_selection import BorutaSelector
+    >>> X = np.random.default_rng(0).normal(size=(150, 6))
+    >>> BorutaSelector(n_estimators=30).fit(X, X[:, 2] > X[:, 5]).get_support(indices=True)
+    array([2, 5])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int | str = "auto",
+        alpha: float = 0.05,
+        percentile: float = 100,
+        max_iter: int = 100,
+        tentative: bool | str = "auto",
+        n_repeats: int = 1,
+        train_size: float = 0.7,
+        min_rate: float = 0,
+        min_features: int = 1,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.alpha = alpha
+        self.percentile = percentile
+        self.max_iter = max_iter
+        self.tentative = tentative
+        self.n_repeats = n_repeats
+        self.train_size = train_size
+        self.min_rate = min_rate
+        self.min_features = min_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Run Boruta.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Class labels, or a survival target.
+        groups : array-like of shape (n_samples,), optional
+            The patient of each row, whose rows are in or out of a subsample together. By default
+            the index of `X`, if it has one.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        table = self._read(X)
+        target = read_target(y, table)
+        patients, forest = patients_of(X, groups, len(table)), self._forest(target)
+        distinct, rng = distinct_columns(table), check_random_state(self.random_state)
+        share = 1 if self.n_repeats == 1 else self.train_size
+        draws = [
+            (_subsample(patients, target.labels, share, rng), rng.randint(2**31))
+            for _ in range(self.n_repeats)
+        ]
+        runs = Parallel(n_jobs=self.n_jobs)(
+            delayed(self._run)(forest, table[np.ix_(rows, distinct)], target.values[rows], seed)
+            for rows, seed in draws
+        )
+        self.n_iter_ = max(n_iter for _, n_iter in runs)
+        self.confirmation_rates_, self.selection_rates_, self.importances_ = (
+            spread_out(mean, distinct, table.shape[1], 0)
+            for mean in np.mean([result for result, _ in runs], axis=0)
+        )
+        rates = self.selection_rates_
+        merit = spread_out((rates + self.importances_)[distinct], distinct, len(rates), -1)
+        self._keep((rates > 0) & (rates >= self.min_rate), merit, self.min_features)
+        return self
+
+    def _check_parameters(self) -> None:
+        if self.n_estimators != "auto":
+            check_number(
+                self.n_estimators, 'n_estimators, unless "auto",', at_least=1, integer=True
+            )
+        check_number(self.alpha, "alpha", above=0, at_most=1)
+        check_number(self.percentile, "percentile", above=0, at_most=100)
+        check_number(self.max_iter, "max_iter", at_least=1, integer=True)
+        check_option(self.tentative, "tentative", ("auto", True, False, np.True_, np.False_))
+        check_number(self.n_repeats, "n_repeats", at_least=1, integer=True)
+        check_number(self.train_size, "train_size", above=0, at_most=1)
+        check_number(self.min_rate, "min_rate", at_least=0, at_most=1)
+        check_sizes(self.min_features)
+
+    def _forest(self, target: Target) -> Any:
+        if self.estimator is None and target.likelihood is None:
+            return RandomForestClassifier(max_depth=5, class_weight="balanced")
+        if self.estimator is None:
+            return RandomForestRegressor(max_depth=5, max_features="sqrt", min_samples_leaf=3)
+        if target.likelihood is not None and is_classifier(self.estimator):
+            raise ValueError(
+                "With a survival target the estimator must be a regressor. To select on the status "
+                "at one time, put this selector inside a HorizonClassifier."
+            )
+        return self.estimator
+
+    def _run(self, forest: Any, X: Floats, y: NDArray, seed: int) -> tuple[Floats, int]:
+        """Return which columns are confirmed, which pass and their importances; and the forests."""
+        from boruta import BorutaPy
+
+        run = BorutaPy(
+            clone(forest),
+            n_estimators=self.n_estimators,
+            perc=self.percentile,
+            alpha=self.alpha,
+            max_iter=self.max_iter + 1,  # it stops one short
+            random_state=seed,
+        ).fit(X, y)
+        # Not its support_, which holds the tentative columns too when none is rejected.
+        confirmed = run.ranking_ == 1
+        tentative = self.n_repeats > 1 if self.tentative == "auto" else self.tentative
+        passed = confirmed | (run.support_weak_ & tentative)
+        history = run.importance_history_[1:]
+        return np.array([confirmed, passed, history.mean(axis=0)]), len(history)
+
+
+def _subsample(
+    patients: Indices, labels: Indices, share: float, rng: np.random.RandomState
+) -> Indices:
+    """Return the rows of a `share` of the patients of each class, rounded up."""
+    stratum = np.zeros(patients.max() + 1, dtype=np.intp)
+    np.maximum.at(stratum, patients, labels)
+    members = (rng.permutation(np.flatnonzero(stratum == label)) for label in np.unique(stratum))
+    drawn = np.concatenate([some[: int(np.ceil(share * len(some)))] for some in members])
+    return np.flatnonzero(np.isin(patients, drawn))

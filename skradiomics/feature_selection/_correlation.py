@@ -1,0 +1,129 @@
+"""One column from each set that says the same."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.utils import Tags
+
+from .._validation import check_input_features, check_number, check_option
+from ..survival import find_columns
+from ._base import BaseSelector, Indices, check_sizes, read_target, unit_columns, varies
+
+
+class CorrelationFilter(BaseSelector):
+    """Drop constants, and columns that restate a kept column or the volume.
+
+    Parameters
+    ----------
+    threshold : float, default=0.9
+        A column is dropped if its absolute correlation with a kept one is at least this.
+    method : {"spearman", "pearson"}, default="spearman"
+        Spearman's also finds curved relations, such as a diameter's with a volume.
+    prefer : {"first", "target"}, default="first"
+        Which of two correlated columns stays: the earlier one, or the one that correlates better
+        with the class labels or the survival target.
+    volume : str, int or list of them, optional
+        The name or position of the volume column, which always stays. A name also matches after a
+        prefix, so "morph_volume" finds ``pre__morph_volume`` and ``post__morph_volume``.
+    volume_threshold : float, optional
+        The `threshold` for correlations with a volume; by default the same.
+    min_features : int, default=1
+        Keep at least this many, those that the kept ones restate least.
+
+    Attributes
+    ----------
+    dropped_ : DataFrame
+        For each dropped column: the kept one that it `restates`, and their absolute
+        `correlation`. Both are missing for a constant.
+    support_ : ndarray of bool, of shape (n_features,)
+        The columns that are kept.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skradiomics.feature_selection import CorrelationFilter
+    >>> X = pd.DataFrame({"area": [1, 4, 9, 16], "volume": [1, 8, 27, 64], "mean": [5, 2, 7, 3]})
+    >>> CorrelationFilter(volume="volume").fit(X).dropped_
+         restates  correlation
+    area   volume          1.0
+    """
+
+    def __init__(
+        self,
+        threshold: float = 0.9,
+        *,
+        method: str = "spearman",
+        prefer: str = "first",
+        volume: Any = None,
+        volume_threshold: float | None = None,
+        min_features: int = 1,
+    ) -> None:
+        self.threshold = threshold
+        self.method = method
+        self.prefer = prefer
+        self.volume = volume
+        self.volume_threshold = volume_threshold
+        self.min_features = min_features
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Go through the columns in order of preference, keeping each that is new.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,), optional
+            Class labels or a survival target, for ``prefer="target"``.
+
+        Returns
+        -------
+        self
+        """
+        check_number(self.threshold, "threshold", above=0, at_most=1)
+        check_number(self.volume_threshold, "volume_threshold", above=0, at_most=1, optional=True)
+        check_option(self.method, "method", ("spearman", "pearson"))
+        check_option(self.prefer, "prefer", ("first", "target"))
+        check_sizes(self.min_features)
+        table = self._read(X)
+        names, varying = check_input_features(self, None), varies(table)
+        units = unit_columns(rankdata(table, axis=0) if self.method == "spearman" else table)
+        order = np.arange(len(names))
+        if self.prefer == "target":
+            order = np.argsort(-read_target(y, table).association(units), kind="stable")
+        volumes = self._volumes(names)
+        order = order[varying[order] & ~np.isin(order, volumes)]
+
+        kept, partner = [], np.full(len(names), None)
+        correlation = np.full(len(names), np.nan)
+        waiting, units = np.concatenate([volumes, order]), np.ascontiguousarray(units.T)
+        while waiting.size:
+            j, waiting = waiting[0], waiting[1:]
+            kept.append(j)
+            limit = (self.volume_threshold if j in volumes else None) or self.threshold
+            r = np.abs(units @ units[j])[waiting]
+            same = (r >= limit - 1e-12) & ~np.isin(waiting, volumes)
+            partner[waiting[same]], correlation[waiting[same]] = names[j], np.minimum(r[same], 1)
+            waiting = waiting[~same]
+        merit = -np.nan_to_num(correlation, nan=2)
+        self._keep(np.array(kept, dtype=np.intp), merit, self.min_features)
+        report = pd.DataFrame({"restates": partner, "correlation": correlation}, index=names)
+        self.dropped_ = report[~self.support_]
+        return self
+
+    def _volumes(self, names: np.ndarray) -> Indices:
+        wanted = []
+        for key in [] if self.volume is None else np.ravel(np.array(self.volume, dtype=object)):
+            wanted += [name for name in names if f"__{name}".endswith(f"__{key}")] or [key]
+        return find_columns(wanted, names, "volume")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.prefer == "target"
+        return tags

@@ -1,0 +1,143 @@
+"""Adding or removing one column at a time."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._validation import check_input_features, check_option
+from ..survival import CoxFitter
+from ._base import BaseSelector, Indices, check_sizes, distinct_columns, read_target
+from ._logistic import LogisticFitter
+
+
+class StepwiseSelector(BaseSelector):
+    """Stepwise selection by AIC or BIC: of a logistic model for labels, a Cox model for survival.
+
+    Parameters
+    ----------
+    direction : {"forward", "backward", "both"}, default="forward"
+        "forward" adds to the empty model, and "both" may also remove from it. "backward" removes
+        from the full model, less its collinear columns; that needs fewer columns than there are
+        events, or rows outside the largest class.
+    criterion : {"aic", "bic"}, default="aic"
+        A Cox model's BIC counts events, not rows.
+    max_features : int, optional
+        Keep at most this many. No more are added in any case than there are events, or rows
+        outside the largest class.
+    min_features : int, default=1
+        Keep at least this many, even if the criterion is better without them.
+
+    Attributes
+    ----------
+    steps_ : DataFrame
+        In order: the `action` ("add" or "remove"), its `feature`, and the `criterion` after it.
+    criterion_ : float
+        The AIC or BIC of the last model.
+    support_ : ndarray of bool, of shape (n_features,)
+        The columns that are kept.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.feature_selection import StepwiseSelector
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 8))
+    >>> y = 3 * X[:, 5] - 2 * X[:, 2] > rng.logistic(size=200)
+    >>> StepwiseSelector(criterion="bic").fit(X, y).steps_["feature"].tolist()
+    ['x5', 'x2']
+    """
+
+    def __init__(
+        self,
+        direction: str = "forward",
+        *,
+        criterion: str = "aic",
+        max_features: int | None = None,
+        min_features: int = 1,
+    ) -> None:
+        self.direction = direction
+        self.criterion = criterion
+        self.max_features = max_features
+        self.min_features = min_features
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Take the best step until none improves the criterion.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Class labels, or a survival target.
+
+        Returns
+        -------
+        self
+        """
+        check_option(self.direction, "direction", ("forward", "backward", "both"))
+        check_option(self.criterion, "criterion", ("aic", "bic"))
+        check_sizes(self.min_features, self.max_features)
+        table = self._read(X)
+        target = read_target(y, table)
+        fitter: CoxFitter | LogisticFitter
+        if target.likelihood is None:
+            fitter, counts = LogisticFitter(table, target.columns), np.bincount(target.labels)
+            n, limit, intercepts = len(table), len(table) - counts.max(), len(counts) - 1
+        else:
+            fitter, intercepts = CoxFitter(table, target.likelihood), 0
+            n = limit = target.likelihood.n_events
+        penalty = 2 if self.criterion == "aic" else math.log(n)
+
+        @cache
+        def criterion(subset: frozenset[int]) -> float:
+            n_coefficients = len(subset) * max(intercepts, 1) + intercepts
+            return 2 * fitter.loss(sorted(subset)) + penalty * n_coefficients
+
+        candidates = distinct_columns(table)
+        if self.direction == "backward":
+            candidates = fitter.independent(candidates)
+            if len(candidates) > limit:
+                raise ValueError(
+                    f"Backward selection starts from all {len(candidates)} independent columns, "
+                    f"which {limit} events (or rows outside the largest class) cannot support. "
+                    'Use direction="forward", or put a filter before this step.'
+                )
+        model, steps = self._walk(criterion, candidates, min(self.max_features or limit, limit))
+        names = check_input_features(self, None)
+        self.steps_ = pd.DataFrame(
+            [(action, names[j], value) for action, j, value in steps],
+            columns=["action", "feature", "criterion"],
+        )
+        self.criterion_ = criterion(model)
+        self._keep(
+            np.array(list(model), dtype=np.intp), target.association(table), self.min_features
+        )
+        return self
+
+    def _walk(
+        self, criterion: Callable[[frozenset[int]], float], candidates: Indices, most: int
+    ) -> tuple[frozenset[int], list[tuple[str, int, float]]]:
+        columns = candidates.tolist()
+        steps: list[tuple[str, int, float]] = []
+        model = frozenset(columns if self.direction == "backward" else ())
+        while True:
+            may_add = self.direction != "backward" and len(model) < most
+            may_remove = self.direction != "forward" and len(model) > self.min_features
+            moves = [j for j in columns if (may_remove if j in model else may_add)]
+            if not moves:
+                return model, steps
+            values = np.array([criterion(model ^ {j}) for j in moves])
+            best = np.argmax(values < values.min() + 1e-7)
+            if self.min_features <= len(model) <= most and values[best] > criterion(model) - 1e-7:
+                return model, steps
+            steps.append(("remove" if moves[best] in model else "add", moves[best], values[best]))
+            model ^= {moves[best]}
