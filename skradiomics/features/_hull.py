@@ -155,20 +155,24 @@ def _wrap(points: np.ndarray, faces: np.ndarray, planes: np.ndarray) -> int:
 
         point = step * _PRIME % n_points  # a scattered order keeps each change small
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
+        n_visible = 0
         for f in range(n_faces):
             above[f] = a[f] * x + b[f] * y + c[f] * z - d[f]
+            n_visible += above[f] > 0
 
-        n_edges = 0
-        for f in range(n_faces - 1, -1, -1):
-            if above[np.uint64(f)] > 0:
-                n_faces -= 1
-                for k in range(3):
-                    edges[n_edges, 0], edges[n_edges, 1] = faces[f, k], faces[f, (k + 1) % 3]
-                    n_edges += 1
-                for k in range(3):
-                    faces[f, k] = faces[n_faces, k]
-                for k in range(4):
-                    planes[k, f] = planes[k, n_faces]
+        n_edges, f = 0, n_faces
+        for _ in range(n_visible):
+            f -= 1
+            while above[np.uint64(f)] <= 0:
+                f -= 1
+            n_faces -= 1
+            for k in range(3):
+                edges[n_edges, 0], edges[n_edges, 1] = faces[f, k], faces[f, (k + 1) % 3]
+                n_edges += 1
+            for k in range(3):
+                faces[f, k] = faces[n_faces, k]
+            for k in range(4):
+                planes[k, f] = planes[k, n_faces]
 
         # The rim of the hole is made of the edges that only one removed face had.
         n_planes = n_faces
