@@ -1,0 +1,171 @@
+"""One model on one fold: nested splits going in, and predictions coming out."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+
+from ..survival import HorizonClassifier
+from ._outcome import Outcome, make_splits
+
+RESPONSES = ("predict", "predict_proba", "decision_function")
+
+
+class FoldRecord(NamedTuple):
+    """What is kept of a fitted model."""
+
+    score: float
+    responses: dict[str, np.ndarray]
+    selected: dict[str, bool]
+    best_params: dict[str, Any]
+
+
+class Study(NamedTuple):
+    """What all the folds share."""
+
+    outcome: Outcome
+    patients: np.ndarray
+    scoring: Any
+    seed: int
+
+
+class Fold(BaseEstimator):
+    """Lets `cross_validate` run a model on row numbers, which its target stands for.
+
+    The model is dropped once it is scored, and `record_` is kept.
+    """
+
+    def __init__(self, estimator: Any, study: Study) -> None:
+        self.estimator = estimator
+        self.study = study
+
+    def __sklearn_clone__(self) -> "Fold":
+        return Fold(self.estimator, self.study)
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        """Fit the model, tuning it on splits that keep patients whole and share out the events."""
+        outcome = self.study.outcome.take(y)
+        patients = np.unique(self.study.patients[y], return_inverse=True)[1]
+        self.model_ = clone(self.estimator)
+        for step in _steps_on_all_rows(self.model_):
+            if _needs_new_splits(getattr(step, "cv", ""), outcome, patients):
+                step.cv = make_splits(step.cv, outcome, patients, random_state=self.study.seed)
+        self.model_.fit(X, outcome.y)
+        return self
+
+    def score(self, X: Any, y: np.ndarray, sample_weight: None = None) -> float:
+        """Score and predict the test rows, passing them through the transformers once."""
+        model, outcome, scoring = self.model_, self.study.outcome, self.study.scoring
+        del self.model_
+        *transformers, last = chain = list(_chain(model))
+        features = X
+        for step in transformers:
+            features = step.transform(features)
+        responses = {
+            name: getattr(last, name)(features) for name in RESPONSES if hasattr(last, name)
+        }
+        if not outcome.can_rank(y):
+            score = np.nan
+        elif isinstance(scoring, str):
+            score = get_scorer(scoring)(Replay(responses, last.classes_), slice(None), outcome.y[y])
+        else:
+            score = scoring(model, X, outcome.y[y])
+        if isinstance(last, HorizonClassifier):
+            chain = [*transformers, *_chain(last.estimator_)]
+        tuned = {
+            k: v
+            for step in _steps_on_all_rows(model)
+            for k, v in getattr(step, "best_params_", {}).items()
+        }
+        self.record_ = FoldRecord(float(score), responses, _selected(chain, X), tuned)
+        return 0.0
+
+
+class Replay(BaseEstimator):
+    """Gives a scorer stored predictions; its X is an index into them."""
+
+    def __init__(self, responses: dict[str, np.ndarray], classes: np.ndarray | None) -> None:
+        self.responses, self.classes = responses, classes
+        self.classes_ = classes
+        for name, values in responses.items():
+            setattr(self, name, _named(name, values))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = None if self.classes is None else "classifier"
+        return tags
+
+
+def horizon_of(estimator: Any) -> float | None:
+    """Return the horizon of a model that ends in a HorizonClassifier."""
+    if isinstance(estimator, Pipeline):
+        return horizon_of(estimator[-1])
+    if isinstance(estimator, HorizonClassifier):
+        return estimator.horizon
+    return horizon_of(estimator.estimator) if hasattr(estimator, "estimator") else None
+
+
+def _named(name: str, values: np.ndarray) -> Any:
+    def method(X: Any) -> np.ndarray:
+        return values[X]
+
+    method.__name__ = name  # by which scikit-learn tells probabilities from decision values
+    return method
+
+
+def _needs_new_splits(cv: Any, outcome: Outcome, patients: np.ndarray) -> bool:
+    if not (cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")):
+        return False
+    too_many = not hasattr(cv, "get_n_splits") and (cv or 5) > outcome.fewest(patients)
+    return outcome.survival or too_many or patients.max() + 1 < len(patients)
+
+
+def _steps_on_all_rows(model: Any) -> Iterator[Any]:
+    """Yield the estimators that are fitted on exactly the training rows."""
+    if not isinstance(model, Pipeline):
+        yield model
+        return
+    for _, step in model.steps:
+        if hasattr(step, "fit_resample"):
+            return
+        yield from _steps_on_all_rows(step)
+
+
+def _chain(model: Any) -> Iterator[Any]:
+    """Yield the fitted steps that test rows pass through."""
+    if hasattr(model, "best_estimator_"):
+        yield from _chain(model.best_estimator_)
+    elif isinstance(model, Pipeline):
+        for _, step in model.steps:
+            yield from _chain(step)
+    elif model not in (None, "passthrough") and not hasattr(model, "fit_resample"):
+        yield model
+
+
+def _selected(chain: list[Any], X: Any) -> dict[str, bool]:
+    """Say whether each feature that was offered to a selector, or to a sparse model, is in use."""
+    names = X.columns if isinstance(X, pd.DataFrame) and X.columns.dtype.kind in "OU" else None
+    offered = used = None
+    for step in chain:
+        names = getattr(step, "feature_names_in_", names)
+        if names is None and hasattr(step, "n_features_in_"):
+            names = [f"x{i}" for i in range(step.n_features_in_)]
+        support = step.get_support() if hasattr(step, "get_support") else None
+        if step is chain[-1] and support is None and hasattr(step, "coef_"):
+            support = np.atleast_2d(step.coef_).any(axis=0)
+        if support is not None and names is not None and len(support) == len(names):
+            # After a step that makes new features, such as PCA, the names are no longer the same.
+            if offered is None or names[0] in offered:
+                offered, used = offered or dict.fromkeys(names, False), np.asarray(names)[support]
+            names = np.asarray(names, dtype=object)[support]
+        elif step is not chain[-1]:
+            try:
+                names = step.get_feature_names_out(names)
+            except AttributeError:  # the step, or one inside it, does not name its output
+                names = None
+    return {} if offered is None or used is None else offered | dict.fromkeys(used, True)
