@@ -30,8 +30,13 @@ def select(mask: Volume, label: Label, image: Volume) -> Volume:
             f"The mask has {data.shape[3]} frames or channels. Give a 2D or 3D mask; if this is "
             "the image, image and mask are swapped."
         )
-    box = _box(data if data.dtype == bool else data != 0)
-    inside = _inside(data[box], label, mask.frame == "picture", image)
+    box = _box(data.view(bool) if data.itemsize == 1 else data != 0)
+    data = data[box]
+    if label is None and (top := data.max()) != 0:
+        inside = data == top
+        if np.count_nonzero(inside) == np.count_nonzero(data):
+            return cut(mask, box, inside)
+    inside = _inside(data, label, mask.frame == "picture", image)
     return cut(cut(mask, box, inside), _box(inside))
 
 
@@ -63,10 +68,6 @@ def _box(inside: np.ndarray) -> tuple[slice, ...]:
 
 
 def _inside(data: np.ndarray, label: Label, picture: bool, image: Volume) -> np.ndarray:
-    if label is None:
-        inside = data == data.max()
-        if np.count_nonzero(inside) == np.count_nonzero(data) and data.max() != 0:
-            return inside
     if data.dtype.kind == "f":
         data = np.nan_to_num(data, posinf=0, neginf=0)
         rounded = np.rint(data)

@@ -88,6 +88,24 @@ def _inflate(path: Path, raw: bytes, size: int) -> bytes | bytearray:
     return data
 
 
+def _qform(header: Any, ndim: int) -> np.ndarray:
+    """Follow the standard, which allows what nibabel refuses: a qfac of 0, and a rounded 180°."""
+    b, c, d = (float(header[f"quatern_{axis}"]) for axis in "bcd")
+    rest = 1 - b * b - c * c - d * d
+    a = math.sqrt(rest) if rest > 1e-7 else 0.0
+    rotation = [
+        [a * a + b * b - c * c - d * d, 2 * (b * c - a * d), 2 * (b * d + a * c)],
+        [2 * (b * c + a * d), a * a + c * c - b * b - d * d, 2 * (c * d - a * b)],
+        [2 * (b * d - a * c), 2 * (c * d + a * b), a * a + d * d - c * c - b * b],
+    ]
+    qfac, dx, dy, dz = header["pixdim"][:4].tolist()
+    dz = abs(dz if ndim > 2 else dz or 1) * (-1 if qfac < 0 else 1)
+    affine = np.eye(4)
+    affine[:3, :3] = np.multiply(rotation, [abs(dx), abs(dy), dz]) / (1 - rest + a * a)
+    affine[:3, 3] = [header[f"qoffset_{axis}"] for axis in "xyz"]
+    return affine
+
+
 def _volume(
     data: np.ndarray,
     header: Any,
@@ -103,11 +121,7 @@ def _volume(
     elif affine is None and header["sform_code"] > 0:
         affine = header.get_sform()
     elif affine is None:
-        # The standard reads a qfac of 0 as 1, and leaves the size along an absent axis open.
-        sizes = np.where(np.arange(3) < data.ndim, np.abs(pixdim[1:4]), abs(pixdim[3]) or 1)
-        header = header.copy()
-        header["pixdim"][:4] = -1 if pixdim[0] < 0 else 1, *sizes
-        affine = header.get_qform()
+        affine = _qform(header, data.ndim)
     units = int(header["xyzt_units"])
     affine = np.array(affine, dtype=float)
     affine[:3] *= _MM_PER_UNIT.get(units & 7, 1.0)

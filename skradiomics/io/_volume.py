@@ -1,6 +1,7 @@
 """An array with its place in the world."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -107,13 +108,16 @@ def check_size(shape: Sequence[int]) -> None:
 
 
 def _check_affine(affine: np.ndarray) -> None:
-    spacing = spacing_of(affine)
-    if not (np.isfinite(affine).all() and spacing.all()):
+    *axes, origin = affine[:3].T.tolist()
+    spacing = [math.hypot(*axis) for axis in axes]
+    if not (math.isfinite(sum(spacing) + sum(origin)) and all(spacing)):
         raise UnreadableError(
-            f"its position or its voxel size ({spacing.tolist()} mm) is not valid. Mend the header."
+            f"its position or its voxel size ({spacing} mm) is not valid. Mend the header."
         )
-    axes = affine[:3, :3] / spacing
-    cosine = np.abs(axes.T @ axes - np.eye(3)).max()
+    cosine = max(
+        abs(sum(map(operator.mul, axes[i], axes[i - 1]))) / spacing[i] / spacing[i - 1]
+        for i in range(3)
+    )
     if cosine > 0.01:
         raise UnreadableError(
             f"its axes are {math.degrees(math.asin(min(cosine, 1))):.1f}° from perpendicular, as "

@@ -163,10 +163,10 @@ def warn_of_failures(lines: Sequence[str]) -> None:
         warnings.warn(message, FailedCaseWarning, stacklevel=4)
 
 
-def _keys(prefix: str, region: Region | None) -> tuple[str | None, str | None]:
-    """Return a case's cache key, and a digest of its files alone."""
+def _keys(prefix: str, region: Region | None) -> tuple[str | None, object]:
+    """Return a case's cache key, and the digests of its files."""
     try:
-        files = fingerprint(region, in_memory=False)
+        files = region and region._file_digests()
         return fingerprint((prefix, region)), files
     except (OSError, ValueError):  # loading fails too, and says why
         return None, None
@@ -176,7 +176,7 @@ class _Case:
     """What a worker needs to measure one case."""
 
     def __init__(
-        self, index: int, name: str, region: Region | None, key: str | None, files: str | None
+        self, index: int, name: str, region: Region | None, key: str | None, files: object
     ) -> None:
         self.index, self.name, self.region, self.key, self.files = index, name, region, key, files
 
@@ -193,7 +193,7 @@ class _Case:
                 return (self.index, key), payload
             with _ONE_BLAS_THREAD:
                 payload = pickle.dumps(function(self.region), pickle.HIGHEST_PROTOCOL)
-            if fingerprint(self.region, in_memory=False) != self.files:
+            if self.region._file_digests() != self.files:
                 key = None  # a file was replaced while it was being measured
         except Exception as error:
             expected = isinstance(error, ValueError | OSError)

@@ -19,7 +19,7 @@ _MOST_REMEMBERED = 100_000
 _remembered: dict[Path, tuple[int, str]] = {}
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
-_TRUSTED_PACKAGES = ("skradiomics", "sklearn", "builtins", "abc")
+_TRUSTED = ("skradiomics", "sklearn", "builtins", "abc")
 # Attributes that say how an estimator runs or what its columns are called, not what it computes.
 _NOT_SETTINGS = {
     *("n_jobs", "memory", "on_error", "verbose"),
@@ -28,10 +28,10 @@ _NOT_SETTINGS = {
 }
 
 
-def fingerprint(value: object, in_memory: bool = True) -> str:
-    """Digest a value by content. With ``in_memory=False``, a Region's arrays are left out."""
+def fingerprint(value: object) -> str:
+    """Digest a value by content."""
     digest = xxhash.xxh3_128()
-    _feed(digest, value, in_memory)
+    _feed(digest, value)
     return digest.hexdigest()
 
 
@@ -68,13 +68,13 @@ def file_digest(files: list[Path]) -> str:
     return digest.hexdigest()
 
 
-def _feed(digest: xxhash.xxh3_128, value: Any, in_memory: bool) -> None:
+def _feed(digest: xxhash.xxh3_128, value: Any) -> None:
     if isinstance(value, _PLAIN):
         digest.update(value if isinstance(value, bytes) else ascii(value).encode())
     elif isinstance(value, list | tuple):
         digest.update(b"(")
         for item in value:
-            _feed(digest, item, in_memory)
+            _feed(digest, item)
         digest.update(b")")
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         # Memory order is part of the key, which saves a copy of Fortran-ordered images.
@@ -82,16 +82,17 @@ def _feed(digest: xxhash.xxh3_128, value: Any, in_memory: bool) -> None:
         digest.update(f"{value.dtype.str}{value.shape}{turned}".encode())
         digest.update(np.ascontiguousarray(value.T if turned else value).data)
     else:
-        _feed(digest, (type(value).__name__, _parts(value, in_memory)), in_memory)
+        _feed(digest, (type(value).__name__, _parts(value)))
     digest.update(b",")
 
 
-def _parts(value: Any, in_memory: bool) -> object:
+def _parts(value: Any) -> object:
     """Break a value into simpler ones."""
     if isinstance(value, type):
-        return [(base.__module__, base.__qualname__, _body(base)) for base in value.__mro__]
+        own = [base for base in value.__mro__ if base.__module__.partition(".")[0] not in _TRUSTED]
+        return value.__module__, value.__qualname__, list(map(_body, own))
     if hasattr(value, "_content"):
-        return value._content(in_memory)
+        return value._content()
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, set | frozenset):
@@ -115,8 +116,6 @@ def _parts(value: Any, in_memory: bool) -> object:
 
 def _body(cls: type) -> object:
     """Return the code and constants of a user's class, so that editing it changes the key."""
-    if cls.__module__.partition(".")[0] in _TRUSTED_PACKAGES:
-        return None
     return [
         (name, (member.__code__, member.__defaults__) if callable(member) else member)
         for name, member in sorted(vars(cls).items())

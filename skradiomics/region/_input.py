@@ -44,7 +44,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         series = isinstance(X, pd.Series)
         named = series and isinstance(X.name, str) and width == 1
         names = [X.name] if named else _default_names(width)
-        frame = pd.DataFrame(cells, index=X.index if series else None, columns=names)
+        frame = pd.DataFrame(cells, index=X.index if series else None, columns=names, dtype=object)
     if 0 in frame.shape:
         raise ValueError(f"X has shape {frame.shape}. Give at least one Region.")
     if not frame.columns.is_unique:

@@ -80,6 +80,9 @@ class BaseRegionPreprocessor(RegionEstimator):
                 ],
                 dtype=object,
             )
+        if list(changed) == self._columns:
+            cells = np.column_stack(list(changed.values()))
+            return pd.DataFrame(cells, frame.index, frame.columns, dtype=object)
         kept = [name for name in self._columns if name not in self._consumed()]
         columns = [changed[name] if name in changed else frame[name].array for name in kept]
         return pd.DataFrame(
@@ -120,7 +123,7 @@ class BaseRegionPreprocessor(RegionEstimator):
     def _targets(self, frame: pd.DataFrame) -> dict[str, list[Region | None]]:
         targets = region_columns(frame)
         # A column can be all empty when X is one patient who missed a visit.
-        empty = [name for name in frame.columns if all(map(is_missing, frame[name]))]
+        empty = [c for c in self._columns if c not in targets and all(map(is_missing, frame[c]))]
         for name in self._consumed():
             if name not in targets and name not in empty:
                 raise ValueError(

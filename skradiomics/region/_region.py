@@ -222,12 +222,18 @@ class Region:
         region._steps = (*self._steps, step)
         return region
 
-    def _content(self, in_memory: bool) -> object:
-        """Return all that the Region's values depend on, or only its files and settings."""
+    def _content(self) -> object:
+        """Return all that the Region's values depend on."""
         contents = [io.content_of(s) for s in (self._image, self._mask) if s is not None]
-        sources = [(files and file_digest(files), in_memory and held) for files, held in contents]
-        steps = [(step.digest, step.context) for step in self._steps]
-        return repr(self._options), sources, steps
+        sources = [(files and file_digest(files), held) for files, held in contents]
+        return repr(self._options), sources, [(step.digest, step.context) for step in self._steps]
+
+    def _file_digests(self) -> list[object]:
+        """Return the part of that content which another program can change."""
+        paths = [s for s in (self._image, self._mask) if isinstance(s, Path | tuple)]
+        others = [item for step in self._steps for item in step.context if isinstance(item, Region)]
+        own = [files and file_digest(files) for files, _ in map(io.content_of, paths)]
+        return [*own, *map(Region._file_digests, others)]
 
 
 def _check_label(label: Any) -> Any:

@@ -6,10 +6,14 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from skradiomics import Region
+from skradiomics.io._nifti import _qform
 from tests.helpers import AFFINE, nifti, phantom
 
 IMAGE, MASK = phantom()
@@ -89,6 +93,13 @@ def test_nifti_geometry_is_sform_then_qform_then_voxel_size(tmp_path):
     assert_allclose(qform[:3], np.c_[AFFINE[:3, :3], [500, -12, 7]], atol=1e-6)
     neither = Region(patched(tmp_path / "n.nii", sform_code=0)).load().affine
     assert_allclose(neither, np.diag([1, 1.5, 3, 1]))
+
+
+@given(seed=st.integers(0, 999), mirrored=st.booleans())
+def test_a_qform_gives_the_affine_that_nibabel_stored(seed, mirrored):
+    affine = AFFINE.copy()
+    affine[:3] = Rotation.random(random_state=seed).as_matrix() @ affine[:3] * (1 - 2 * mirrored)
+    assert_allclose(_qform(nifti(IMAGE, affine).header, 3), affine, atol=1e-4)
 
 
 def test_nifti_in_metres(tmp_path):
