@@ -40,7 +40,7 @@ def signal_to_concentration(
     >>> signal_to_concentration([100, 300], 100, t10=1.4, tr=0.003, flip_angle=15).round(3) + 0
     array([0.   , 0.385])
     """
-    t10, cosine = _check_sequence(t10, tr, flip_angle, relaxivity)
+    t10, cosine = check_sequence(t10, tr, flip_angle, relaxivity)
     baseline = np.asarray(baseline, dtype=float)[..., None]
     baseline = np.where(baseline > 0, baseline, np.nan)
     level = np.asarray(signal, dtype=float) / baseline * _steady_state(tr / t10, cosine)
@@ -52,7 +52,7 @@ def concentration_to_signal(
     concentration: Any, *, t10: Any, tr: float, flip_angle: float, relaxivity: float = 4.5
 ) -> np.ndarray:
     """Return the signal, relative to the baseline; see `signal_to_concentration`."""
-    t10, cosine = _check_sequence(t10, tr, flip_angle, relaxivity)
+    t10, cosine = check_sequence(t10, tr, flip_angle, relaxivity)
     rate = 1 / t10 + relaxivity * concentration
     return _steady_state(tr * rate, cosine) / _steady_state(tr / t10, cosine)
 
@@ -97,9 +97,10 @@ def _steady_state(relaxed: np.ndarray, cosine: float) -> np.ndarray:
     return -np.expm1(-relaxed) / (1 - cosine * np.exp(-relaxed))
 
 
-def _check_sequence(
+def check_sequence(
     t10: Any, tr: float, flip_angle: float, relaxivity: float
 ) -> tuple[np.ndarray, float]:
+    """Return T1 with an axis for the frames, and the cosine of the flip angle."""
     check_number(tr, "tr, in seconds,", above=0, below=1)
     check_number(flip_angle, "flip_angle, in degrees,", at_least=1, at_most=90)
     check_number(relaxivity, "relaxivity", above=0)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._jit import kernel
 from .._validation import check_number
-from ._curves import check_aif, check_curves
+from ._checks import check_aif, check_curves
 
 # The rates kep = Ktrans / ve that are searched, in 1/min: every 16th first, then those between.
 _RATES = np.geomspace(1e-3, 60, 513)
@@ -72,7 +72,8 @@ def fit_tofts(
         plasma = np.interp(times - lag, times, aif, left=0)
         leaked = _leak(_RATES, times / 60, plasma)
         plasma *= bool(extended)
-        gram = np.column_stack([np.square(leaked).sum(axis=1), leaked @ plasma])
+        neighbours = [(leaked * np.roll(leaked, -k, axis=0)).sum(axis=1) for k in range(3)]
+        gram = np.column_stack([*neighbours, leaked @ plasma])
         _fit(curves, plasma, leaked, gram, _RATES, lag, fits, lowest)
     table = pd.DataFrame(fits, index, ["ktrans", "ve", "vp", "delay"])
     return table.drop(columns="delay") if delays is None else table
@@ -193,6 +194,18 @@ def _fractions(ee: float, ep: float, pp: float, ce: float, cp: float) -> tuple[f
 
 
 @kernel
+def _between(
+    gram: np.ndarray, k: int, shift: float, products: np.ndarray, pp: float, cp: float
+) -> tuple[float, float, float]:
+    """Fit the fractions at a rate near rate `k`, on a parabola through it and its neighbours."""
+    a, b, c = shift * (shift - 1) / 2, 1 - shift * shift, shift * (shift + 1) / 2
+    ee = a * a * gram[k - 1, 0] + b * b * gram[k, 0] + c * c * gram[k + 1, 0]
+    ee += 2 * (a * b * gram[k - 1, 1] + b * c * gram[k, 1] + a * c * gram[k - 1, 2])
+    ep = a * gram[k - 1, 3] + b * gram[k, 3] + c * gram[k + 1, 3]
+    return _fractions(ee, ep, pp, a * products[0] + b * products[1] + c * products[2], cp)
+
+
+@kernel
 def _fit(
     curves: np.ndarray,
     plasma: np.ndarray,
@@ -205,35 +218,36 @@ def _fit(
 ) -> None:
     """Overwrite the rows of `fits` that this arterial curve improves on.
 
-    At a given rate the model is linear in ve and vp, so only the rate is searched.
+    At a given rate the model is linear in ve and vp, so only the rate is searched. A row of
+    `gram` holds the inner products of `leaked` with itself, its next two rows and `plasma`.
     """
     pp, last = _dot(plasma, plasma), len(rates) - 1
-    costs, products = np.empty(last + 1), np.empty(last + 1)
+    products = np.empty(3)
     for i in range(len(curves)):
         curve = curves[i]
         if not np.isfinite(_dot(curve, curve)):
             continue
         cp = _dot(curve, plasma)
-        best, step, start, stop = 0, _STRIDE, 0, last
+        cost, best, step, start, stop = np.inf, 0, _STRIDE, 0, last
         while step:
             for k in range(start, stop + 1, step):
-                products[k] = _dot(curve, leaked[k])
-                costs[k] = _fractions(gram[k, 0], gram[k, 1], pp, products[k], cp)[0]
-                if costs[k] < costs[best]:
-                    best = k
+                trial = _fractions(gram[k, 0], gram[k, 3], pp, _dot(curve, leaked[k]), cp)[0]
+                if trial < cost:
+                    cost, best = trial, k
             step //= 2
             start, stop = max(best - step, 0), min(best + step, last)
-        # A parabola through the best rate and its neighbours finds the minimum between them.
-        shift, ee, ep, ce = 0.0, gram[best, 0], gram[best, 1], products[best]
-        if 0 < best < last and costs[best] < min(costs[best - 1], costs[best + 1]):
-            left, right = costs[best - 1] - costs[best], costs[best + 1] - costs[best]
-            shift = (left - right) / (left + right) / 2
-            a, b, c = shift * (shift - 1) / 2, 1 - shift * shift, shift * (shift + 1) / 2
-            ee = a * gram[best - 1, 0] + b * ee + c * gram[best + 1, 0]
-            ep = a * gram[best - 1, 1] + b * ep + c * gram[best + 1, 1]
-            ce = a * products[best - 1] + b * ce + c * products[best + 1]
-        cost, ve, vp = _fractions(ee, ep, pp, ce, cp)
+        middle = min(max(best, 1), last - 1)
+        for k in range(3):
+            products[k] = _dot(curve, leaked[middle - 1 + k])
+        shift, reach = float(best - middle), 0.5
+        cost, ve, vp = _between(gram, middle, shift, products, pp, cp)
+        while reach > 1e-3:
+            for moved in (max(shift - reach, -1.0), min(shift + reach, 1.0)):
+                found = _between(gram, middle, moved, products, pp, cp)
+                if found[0] < cost:
+                    (cost, ve, vp), shift = found, moved
+            reach /= 2
         if cost < lowest[i]:
             lowest[i] = cost
-            fits[i, 0] = ve * rates[best] * (rates[1] / rates[0]) ** shift
+            fits[i, 0] = ve * rates[middle] * (rates[1] / rates[0]) ** shift
             fits[i, 1], fits[i, 2], fits[i, 3] = ve, vp, lag

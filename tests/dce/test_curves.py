@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skradiomics.dce import normalize_curves
+from skradiomics.dce import normalize_curves, parker_aif, tofts_curves
 
 TIMES = np.arange(0, 180, 3.0)
 
@@ -28,6 +28,18 @@ def test_uneven_frames_and_overrides():
     times = np.r_[0, 11, 30, 33, 37, 42, 60, 95, 170]
     found = normalize_curves(tissue(times), times, onset=30, peak=2, n_points=8, interval=5)
     assert_allclose(found, 0.01 * 5 * np.arange(8) / 2, atol=1e-15)
+
+
+def test_coarse_frames_of_the_population_bolus_are_rebuilt():
+    clock, errors = np.arange(0, 180, 0.1), {"bolus": [], "linear": []}
+    for delay in range(30, 38):
+        blood = parker_aif(clock, delay=delay)
+        curve, aif = 1 + tofts_curves(clock, blood, 0.2, 0.3, 0.1), 1 + blood
+        expected = normalize_curves(curve[::5], clock[::5], aif[::5])
+        for kind, found in errors.items():
+            coarse = normalize_curves(curve[::77], clock[::77], aif[::77], interpolation=kind)
+            found.append(np.sqrt(np.mean((coarse - expected) ** 2)) / expected.max())
+    assert np.mean(errors["bolus"]) < 0.7 * np.mean(errors["linear"]), errors
 
 
 def test_voxels_without_signal_are_nan():

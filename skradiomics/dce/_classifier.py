@@ -1,0 +1,147 @@
+"""The classifier of voxels."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.svm import SVC
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._validation import check_number
+from ..survival import patients_of
+from ._nystroem import NystroemSVC
+
+_FOLD_VOXELS = 20_000  # the most that a machine is trained on only to calibrate
+
+
+class VoxelClassifier(ClassifierMixin, BaseEstimator):
+    """An RBF support vector machine with calibrated probabilities, for any number of voxels.
+
+    It is exact on small data. On large data it is fitted within the span of `n_components`
+    kernels (Nyström's method), in time and memory that grow linearly. Features are used as they
+    come, so put a ``StandardScaler`` before it.
+
+    Parameters
+    ----------
+    C : float, default=200.0
+        The cost of a voxel on the wrong side of the margin.
+    gamma : float, default=0.2
+        The kernel is ``exp(-gamma * distance**2)``.
+    max_exact : int, default=5000
+        The most training voxels for which the exact machine is used.
+    n_components : int, default=200
+        The number of kernels of the approximate machine.
+    cv : int, default=3
+        The number of folds whose held-out scores calibrate the probabilities.
+    random_state : int, RandomState or None, default=0
+        Places the kernels.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+    exact_ : bool
+        Whether the machine is exact. If so, it holds the features of its support voxels.
+    estimator_ : CalibratedClassifierCV
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.dce import VoxelClassifier
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> VoxelClassifier().fit(X, np.hypot(*X.T) < 1).predict([[0, 0], [2, 0]])
+    array([ True, False])
+    """
+
+    def __init__(
+        self,
+        C: float = 200.0,
+        *,
+        gamma: float = 0.2,
+        max_exact: int = 5000,
+        n_components: int = 200,
+        cv: int = 3,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.max_exact = max_exact
+        self.n_components = n_components
+        self.cv = cv
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit the machine, and calibrate it on held-out patients.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_voxels, n_features)
+        y : array-like of shape (n_voxels,)
+            Two classes.
+        groups : array-like of shape (n_voxels,), default=None
+            Each voxel's patient; by default a DataFrame's index, if it repeats. Voxels are held
+            out in place of patients if no split of the patients leaves both classes to train on.
+
+        Returns
+        -------
+        self
+        """
+        check_number(self.C, "C", above=0)
+        check_number(self.gamma, "gamma", above=0)
+        check_number(self.max_exact, "max_exact", at_least=0, integer=True)
+        check_number(self.n_components, "n_components", at_least=1, at_most=5000, integer=True)
+        check_number(self.cv, "cv", at_least=2, integer=True)
+        table, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        classes, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported, and y has {len(classes)} classes. "
+                "Make labels with blood_volume_labels."
+            )
+        if len(classes) < 2 or counts.min() < 2:
+            raise ValueError(
+                "y has only one class with 2 voxels or more. Choose a threshold for the labels "
+                "that suits this tissue."
+            )
+        folds = _folds(labels, patients_of(X, groups, len(y)), min(self.cv, counts.min()))
+        folds = [(train[:: -(-len(train) // _FOLD_VOXELS)], test) for train, test in folds]
+        self.classes_, self.exact_ = classes, len(table) <= self.max_exact
+        machine = (
+            SVC(C=self.C, gamma=self.gamma)
+            if self.exact_
+            else NystroemSVC(self.C, self.gamma, self.n_components, self.random_state)
+        )
+        calibrated = CalibratedClassifierCV(machine, cv=folds, ensemble=False).fit(table, labels)
+        self.estimator_ = calibrated.set_params(cv=len(folds))  # the folds list every voxel
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, of shape (n_voxels, 2)."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(validate_data(self, X, reset=False, dtype=np.float64))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the more probable class of each voxel."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+
+def _folds(labels: np.ndarray, patients: np.ndarray, n_splits: int) -> list[Any]:
+    n_patients = patients.max() + 1
+    if 1 < n_patients < len(labels):
+        splitter = StratifiedGroupKFold(min(n_splits, n_patients))
+        folds = list(splitter.split(labels, labels, patients))
+        if all(len(test) and np.ptp(labels[train]) for train, test in folds):
+            return folds
+    return list(StratifiedKFold(n_splits, shuffle=True, random_state=0).split(labels, labels))

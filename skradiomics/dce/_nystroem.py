@@ -1,0 +1,102 @@
+"""A support vector machine on a few kernel functions, for many samples."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg, optimize
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.cluster import KMeans
+from sklearn.utils import check_random_state, gen_batches
+
+_BATCH = 512  # rows whose kernel values stay in the processor's cache
+_BAND = 0.5  # the hinge is rounded off within this distance of the margin
+_COARSE = 20_000  # rows of the first, rough fit
+_MAX_STEPS = 200
+
+
+class NystroemSVC(ClassifierMixin, BaseEstimator):
+    """An RBF support vector machine within the span of kernels at k-means centres.
+
+    Its classes are 0 and 1. Linear solvers for the hinge loss crawl at a large `C`, so the loss
+    is rounded off and minimised by Newton's method.
+    """
+
+    def __init__(self, C: float, gamma: float, n_components: int, random_state: Any) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        """Place the centres and weigh them."""
+        rng = check_random_state(self.random_state)
+        order = rng.permutation(len(X))
+        X, signs = X[order], 2.0 * y[order] - 1
+        distinct = np.unique(X[: 20 * self.n_components], axis=0)
+        clusters = KMeans(min(self.n_components, len(distinct)), max_iter=10, random_state=rng)
+        self.centres_ = clusters.fit(distinct).cluster_centers_
+        values, vectors = linalg.eigh(self._kernel(self.centres_))
+        kept = values > 1e-10 * values[-1]
+        whiten = vectors[:, kept] / np.sqrt(values[kept])
+        rows = np.empty((len(X), kept.sum() + 1), dtype=np.float32)
+        for batch in gen_batches(len(X), _BATCH):
+            rows[batch, :-1] = self._kernel(X[batch]) @ whiten * signs[batch, None]
+        rows[:, -1] = signs
+        weights = np.zeros(rows.shape[1])
+        for count in sorted({min(_COARSE, len(X)), len(X)}):
+            weights = _minimise_hinge(rows[:count], count / len(X) / self.C, weights)
+        self.dual_coef_, self.intercept_ = whiten @ weights[:-1], weights[-1]
+        self.classes_ = np.arange(2)
+        return self
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        """Return scores that are positive for class 1."""
+        batches = gen_batches(len(X), _BATCH)
+        return np.hstack([self._kernel(X[b]) @ self.dual_coef_ for b in batches]) + self.intercept_
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return the classes."""
+        return (self.decision_function(X) > 0).astype(int)
+
+    def _kernel(self, X: np.ndarray) -> np.ndarray:
+        # scikit-learn's rbf_kernel takes several times as long, and this is most of the work.
+        origin = self.centres_.mean(axis=0)
+        points, centres = X - origin, self.centres_ - origin
+        left = np.column_stack([points, np.square(points).sum(axis=1), np.ones(len(points))])
+        right = np.column_stack([2 * centres, -np.ones(len(centres)), -np.square(centres).sum(1)])
+        exponents = left @ (self.gamma * right.T)
+        return np.exp(exponents, out=exponents)
+
+
+def _pull(margins: np.ndarray) -> np.ndarray:
+    """Return minus the slope of the rounded hinge loss."""
+    return np.clip((1 + _BAND - margins) / (2 * _BAND), 0, 1)
+
+
+def _slope(
+    length: float, margins: np.ndarray, change: np.ndarray, linear: float, quadratic: float
+) -> float:
+    return linear + length * quadratic - _pull(margins + length * change) @ change
+
+
+def _minimise_hinge(rows: np.ndarray, penalty: float, weights: np.ndarray) -> np.ndarray:
+    """Minimise the summed loss of the margins ``rows @ weights``, plus a ridge on all but one."""
+    ridge = np.full(len(weights), penalty)
+    ridge[-1] *= 1e-6
+    margins = (rows @ weights.astype(np.float32)).astype(float)
+    for _ in range(_MAX_STEPS):
+        pull = _pull(margins)
+        gradient = ridge * weights - pull.astype(np.float32) @ rows
+        hessian = np.diag(ridge)
+        rounded = np.flatnonzero((pull > 0) & (pull < 1))
+        for start in range(0, len(rounded), _BATCH):
+            block = rows[rounded[start : start + _BATCH]].astype(float)
+            hessian += block.T @ block / (2 * _BAND)
+        step = -np.linalg.solve(hessian, gradient)
+        change = (rows @ step.astype(np.float32)).astype(float)
+        line = margins, change, ridge * weights @ step, ridge * step @ step
+        if -_slope(0, *line) <= 1e-3 * (ridge * weights @ weights / 2 + pull.sum()):
+            break
+        length = 1.0 if _slope(1, *line) <= 0 else optimize.brentq(_slope, 0, 1, line, 1e-30, 1e-2)
+        weights, margins = weights + length * step, margins + length * change
+    return weights

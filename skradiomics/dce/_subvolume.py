@@ -1,0 +1,245 @@
+"""The poorly perfused part of a tumour."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._validation import check_number
+from ..region import (
+    BaseRegionExtractor,
+    BaseRegionPreprocessor,
+    Margin,
+    Patch,
+    Reader,
+    Region,
+    TrainingCases,
+)
+from ._checks import require_dynamic
+from ._voxels import curves_for
+
+
+class SubvolumeTransformer(BaseRegionExtractor):
+    """Measure the part of each tumour that a model of voxels finds poorly perfused.
+
+    The columns are ``subvolume_cm3`` and ``subvolume_fraction``, its share of the voxels that
+    have a curve.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        Takes the curves of :func:`voxel_curves` and has ``predict_proba``. It is never refitted,
+        and a clone holds it as a ``FrozenEstimator``.
+    threshold : float, default=0.5
+        The probability above which a voxel belongs to the subvolume.
+    min_volume : float, default=1.0
+        Parts under this many cm³ are dropped. Voxels that touch, even at a corner, are one part.
+    pos_label : int, bool or str, default=1
+        The model's class for a low blood volume.
+    n_jobs, memory, on_error, verbose
+        As in :class:`~skradiomics.region.BaseRegionExtractor`.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skradiomics.datasets import make_dce
+    >>> from skradiomics.dce import NormalizeDCE, SubvolumeTransformer, voxel_curves
+    >>> X, _, truth = make_dce(3, random_state=0)
+    >>> X = NormalizeDCE().fit_transform(X)
+    >>> voxels = voxel_curves(X[:2], truth["blood_volume"][:2])
+    >>> model = GaussianNB().fit(voxels.curves, voxels.target < 0.076)
+    >>> list(SubvolumeTransformer(model).fit_transform(X[2:]))
+    ['subvolume_cm3', 'subvolume_fraction']
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        threshold: float = 0.5,
+        min_volume: float = 1.0,
+        pos_label: Any = 1,
+        n_jobs: int | None = None,
+        memory: Any = None,
+        on_error: str = "raise",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
+        self.model = model
+        self.threshold = threshold
+        self.min_volume = min_volume
+        self.pos_label = pos_label
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if self.model is not None and not isinstance(self.model, FrozenEstimator):
+            twin.model = FrozenEstimator(self.model)
+        return twin
+
+    def measure(self, region: Region) -> dict[str, float]:
+        """Return one case's subvolume."""
+        patch = region.load(dynamic=True)
+        count = np.count_nonzero(self._subvolume(patch))
+        return {
+            "subvolume_cm3": count * patch.spacing.prod() / 1000,
+            "subvolume_fraction": count / np.count_nonzero(patch.intensity_mask),
+        }
+
+    def probability_maps(self, X: Any) -> pd.DataFrame:
+        """Map each voxel's probability of a low blood volume.
+
+        Parameters
+        ----------
+        X : list, Series, object array or DataFrame of Regions
+            With the columns seen in `fit`.
+
+        Returns
+        -------
+        DataFrame of Regions
+            With the tumour's contour, on the scan's grid. The image is 0 outside the contour and
+            NaN in voxels that have no curve.
+        """
+        return _Paint(self._probabilities).fit_transform(self._transform_input(X))
+
+    def masks(self, X: Any) -> pd.DataFrame:
+        """Map each subvolume, as :func:`subvolume_mask` does; see `probability_maps`."""
+        return _Paint(self._subvolume).fit_transform(self._transform_input(X))
+
+    def _check_parameters(self) -> None:
+        check_number(self.threshold, "threshold", above=0, below=1)
+        check_number(self.min_volume, "min_volume", at_least=0)
+        if not hasattr(self.model, "predict_proba"):
+            raise ValueError(f"model must be a classifier with predict_proba; got {self.model!r}.")
+        try:
+            check_is_fitted(self.model)
+        except NotFittedError:
+            raise NotFittedError(
+                "model is not fitted. Train it on voxel_curves first; in a parameter grid, wrap "
+                "each model in sklearn.frozen.FrozenEstimator."
+            ) from None
+        if self.pos_label not in list(self.model.classes_):
+            raise ValueError(
+                f"The model's classes are {self.model.classes_}. Set pos_label to the one for a "
+                "low blood volume."
+            )
+
+    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+        return ["subvolume_cm3", "subvolume_fraction"]
+
+    def _probabilities(self, patch: Patch) -> np.ndarray:
+        require_dynamic(patch)
+        column = list(self.model.classes_).index(self.pos_label)
+        image = np.where(patch.mask, np.nan, 0.0)
+        curves = curves_for(self.model, patch)
+        image[patch.intensity_mask] = self.model.predict_proba(curves)[:, column]
+        return image
+
+    def _subvolume(self, patch: Patch) -> np.ndarray:
+        return _large_parts(self._probabilities(patch) > self.threshold, patch, self.min_volume)
+
+
+def subvolume_mask(region: Region, *, below: float = 0.076, min_volume: float = 1.0) -> Region:
+    """Find the subvolume in which a map is low: the reference for a predicted one.
+
+    Parameters
+    ----------
+    region : Region
+        A 3D map with the tumour's contour, such as the blood volume of :class:`ToftsMap`.
+    below : float, default=0.076
+        The value under which a voxel belongs to the subvolume.
+    min_volume : float, default=1.0
+        As in :class:`SubvolumeTransformer`.
+
+    Returns
+    -------
+    Region
+        Its image is 1 in the subvolume and 0 elsewhere, and ``save("subvolume.nii.gz")`` writes
+        that. Its contour stays the tumour's, since a subvolume may be empty.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics import Region
+    >>> from skradiomics.dce import subvolume_mask
+    >>> volumes = Region(np.array([[0.01, 0.02, 0.2, 0.03]]), spacing=9)
+    >>> subvolume_mask(volumes, min_volume=1).intensities()
+    array([1., 1., 0., 0.])
+    """
+    check_number(below, "below")
+    check_number(min_volume, "min_volume", at_least=0)
+    return _Paint(partial(_low_parts, below, min_volume)).fit_transform([region]).iloc[0, 0]
+
+
+def dice(first: Any, second: Any) -> float:
+    """Compute the Dice overlap of two masks: twice what they share, over the sum of their sizes.
+
+    Parameters
+    ----------
+    first, second : array-like of bool, or Region
+        Arrays of one shape, or Regions of one patient on any grids. A Region counts as its
+        contour, or as its voxels of 1 if its values are all 0 or 1, as those of a subvolume are.
+
+    Returns
+    -------
+    float
+        NaN if both are empty.
+
+    Examples
+    --------
+    >>> from skradiomics.dce import dice
+    >>> dice([1, 1, 1, 0], [0, 0, 1, 0])
+    0.5
+    """
+    if isinstance(first, Region) and isinstance(second, Region):
+        fine, coarse = sorted(map(_as_mask, (first, second)), key=lambda p: p.spacing.prod())
+        shared, sizes = 0, fine.mask.sum()
+        if coarse.mask.any():
+            shared = (fine.mask & coarse.mask_on(fine)).sum()
+            sizes += coarse.mask.sum() * coarse.spacing.prod() / fine.spacing.prod()
+    else:
+        first, second = np.asarray(first), np.asarray(second)
+        if first.shape != second.shape or not np.isin([first, second], (0, 1)).all():
+            raise ValueError("Give two Regions, or two arrays of one shape that hold 0 and 1.")
+        shared, sizes = np.logical_and(first, second).sum(), first.sum() + second.sum()
+    return float(2 * shared / sizes) if sizes else np.nan
+
+
+class _Paint(BaseRegionPreprocessor):
+    """Replace the image by a map that is computed in the contour's box, and is 0 beyond it."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
+        patch = read(Margin())
+        start, stop = patch.offset, patch.offset + patch.mask.shape
+        box = margin.around(start, stop, patch.spacing, patch.grid_shape)
+        low, high = np.array([(part.start, part.stop) for part in box]).T
+        pad = partial(np.pad, pad_width=np.column_stack([start - low, high - stop]))
+        image, mask = pad(self.function(patch).astype(float)), pad(patch.mask)
+        return Patch(
+            image, mask, pad(patch.intensity_mask), low, patch.grid_shape, patch.grid_affine
+        )
+
+
+def _low_parts(below: float, min_volume: float, patch: Patch) -> np.ndarray:
+    patch.require_static()
+    return _large_parts(patch.intensity_mask & (patch.image < below), patch, min_volume)
+
+
+def _large_parts(mask: np.ndarray, patch: Patch, min_volume: float) -> np.ndarray:
+    parts = ndimage.label(mask, np.ones((3, 3, 3)))[0]
+    volumes = np.bincount(parts.ravel()) * patch.spacing.prod() / 1000
+    return mask & (volumes >= min_volume * (1 - 1e-6))[parts]
+
+
+def _as_mask(region: Region) -> Patch:
+    patch = region.load(dynamic=None)
+    if patch.image.ndim == 3 and np.isin(patch.intensities(), (0, 1)).all():
+        return patch.replace(mask=patch.mask & (patch.image == 1))
+    return patch
