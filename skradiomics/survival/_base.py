@@ -138,17 +138,25 @@ def harrell(
     return agreeing / pairs if pairs else np.nan
 
 
-@kernel
+@kernel(fastmath={"reassoc"})
 def _count_pairs(
     event: NDArray[np.bool_], time: Floats, risk: Floats, weight: Floats
 ) -> tuple[float, float]:
     """Weigh the concordant pairs and all comparable ones. Rows are in time order, events first."""
     agreeing = pairs = 0.0
+    start = 0
     for i in range(len(time)):
         if event[i]:
-            for j in range(i + 1, len(time)):
-                if time[j] > time[i] or not event[j]:
-                    gap, both = risk[i] - risk[j], weight[i] * weight[j]
-                    agreeing += both * (0.5 * (gap > TIED_RISK) + 0.5 * (gap >= -TIED_RISK))
-                    pairs += both
+            start = max(start, i)
+            while start < len(time) and event[start] and time[start] == time[i]:
+                start += 1
+            own, risks, weights = risk[i], risk[start:], weight[start:]
+            below = level = total = 0.0
+            for j in range(len(risks)):
+                gap, other = own - risks[j], weights[j]
+                below += other if gap > TIED_RISK else 0.0
+                level += other if gap >= -TIED_RISK else 0.0
+                total += other
+            agreeing += weight[i] * (below + level) / 2
+            pairs += weight[i] * total
     return agreeing, pairs
