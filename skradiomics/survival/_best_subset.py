@@ -175,6 +175,23 @@ class BestSubsetCox(SelectorMixin, BaseCox):
         check_is_fitted(self, "coef_")
         return self._coding.encode(self._read(X, reset=False)) @ self.coef_
 
+    def transform(self, X: Any) -> Any:
+        """Keep the best model's columns. A DataFrame gives a DataFrame, with its categories.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to reduce.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_selected)
+        """
+        if not isinstance(X, pd.DataFrame):
+            return super().transform(X)
+        support = self.get_support()
+        return self._read(X, reset=False).loc[:, support]
+
     def _read(self, X: Any, reset: bool) -> pd.DataFrame:
         table = as_table(X)
         named = X if isinstance(X, pd.DataFrame) else table.to_numpy()

@@ -81,6 +81,7 @@ def test_predicts_as_the_model_of_its_columns():
         peer.predict_survival_function(design, return_array=True),
         atol=1e-6,
     )
+    pd.testing.assert_frame_equal(model.transform(X), X[model.get_feature_names_out()])
     assert model.coef_names_[:3].tolist() == ["x0", "stage[II]", "stage[III]"]
 
 
