@@ -40,7 +40,8 @@ class ImportanceSelector(BaseSelector):
     n_estimators : int, optional
         The number of trees (by default 200) or of networks (5) to average over.
     C : float, default=1.0
-        For "ablation" and "l1": the inverse of the penalty on the summed loss.
+        Smaller is more penalised: the summed loss gets an L1 penalty of ``1 / C``, and the network
+        an `alpha` of ``3 / C``.
     random_state : int, RandomState or None, default=0
         Seeds the models.
 
@@ -156,7 +157,7 @@ def _ablation(
     """Return the rise in error when an input is 0, which is the same as its weights being 0."""
     kind = MLPClassifier if target.likelihood is None else MLPRegressor
     network = kind(
-        hidden_layer_sizes=(10,), activation="tanh", solver="lbfgs", alpha=10 / C, random_state=rng
+        hidden_layer_sizes=(10,), activation="tanh", solver="lbfgs", alpha=3 / C, random_state=rng
     )
     predict = network.predict_proba if target.likelihood is None else network.predict
     rise, inputs = np.zeros(X.shape[1]), X.copy()

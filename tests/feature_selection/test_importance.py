@@ -29,7 +29,7 @@ def test_the_delta_paper_is_one_pipeline_under_a_search():
         DeltaFeatures(),
         StandardScaler(),
         UnivariateCoxSelector(),
-        HorizonClassifier(make_pipeline(ImportanceSelector(), SVC()), horizon=365),
+        HorizonClassifier(make_pipeline(ImportanceSelector(n_estimators=20), SVC()), horizon=365),
     ).set_output(transform="pandas")
     grid = {
         "horizonclassifier__estimator__importanceselector__method": [
