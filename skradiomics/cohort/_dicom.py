@@ -15,7 +15,7 @@ from ..region import Region
 
 _COLUMNS = [
     *("patient", "date", "modality", "description", "roi", "region"),
-    *("image", "series", "mask", "problem"),
+    *("image", "series_uid", "mask", "problem"),
 ]
 
 
@@ -50,8 +50,8 @@ def scan_dicom(folder: str | Path, *, suv: bool = True, verbose: bool = False) -
     DataFrame
         Indexed by PatientID, with one row for each contour and one for each series that has
         none: ``date``, ``modality``, ``description``, ``roi`` (the contour's name) and
-        ``region``, which is the whole image where there is no contour. ``image``, ``series``
-        and ``mask`` say where it comes from. A row with a ``problem`` has no Region.
+        ``region``, which is the whole image where there is no contour. ``image``,
+        ``series_uid`` and ``mask`` say where it comes from. A row with a ``problem`` has no Region.
 
     Examples
     --------
@@ -131,7 +131,7 @@ def _note(path: Path, series: dict[str, _Series], contours: list[Any]) -> None:
         if not placed:
             view = [header.text(keyword) for keyword in ("ImageLaterality", "ViewPosition")]
             facts["description"] = " ".join(filter(None, [facts["description"], *view]))
-        one = series.setdefault(uid if placed else str(path), _Series(facts | {"series": uid}))
+        one = series.setdefault(uid if placed else str(path), _Series(facts | {"series_uid": uid}))
         one.files.append(path)
         one.uids |= dicom.uids_of([header])
     elif header.kind == "contours":

@@ -29,6 +29,7 @@ def read_cohort(
     row: str | None = None,
     label: str | None = None,
     series: str | None = None,
+    suv: bool = True,
     allow_empty: bool = False,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -56,7 +57,11 @@ def read_cohort(
     label : str, default=None
         A column that gives the label or segment name to take from each row's masks.
     series : str, default=None
-        A column that picks each row's DICOM series, for folders that hold several.
+        A column that picks each row's DICOM series, for folders that hold several. A sheet with
+        the columns ``series_uid`` and ``roi``, as :func:`scan_dicom` gives, needs none of these
+        three.
+    suv : bool, default=True
+        Whether DICOM PET gives SUV, or its stored units.
     allow_empty : bool, default=False
         Give None, not an error, where both the image and the mask cell are empty, as for a
         missed visit.
@@ -98,6 +103,9 @@ def read_cohort(
         wanted = "image and mask columns; name them with regions={'region': (image, mask)}"
     table = read_table(path, is_header, wanted, sheet, encoding)
 
+    if scanned := {"series_uid", "roi"} <= table.columns.keys():
+        series, label = series or "series_uid", label or "roi"
+
     def column(name: Any) -> Any:
         return name and _find_column(path, table, name)
 
@@ -108,7 +116,7 @@ def read_cohort(
     id_column, row_column = column(id) or _find_id(path, table), column(row)
     if row_column and not id_column:
         raise ValueError(f"row={row!r} needs a column of patient ids. Name it with id=.")
-    used = {id_column, *(name for columns in sources.values() for name in columns)} - {row_column}
+    used = {id_column, *(name for c in sources.values() for name in (*c[:2], c[3]))} - {row_column}
     others = [name for name in table.columns if name not in used]
     if taken := [name for name in sources if name in others]:
         raise ValueError(
@@ -117,10 +125,11 @@ def read_cohort(
 
     ids = [str(cell) for cell in table.columns[id_column]] if id_column else None
     places = [f"row {n}" + (f" ({ids[i]!r})" if ids else "") for i, n in enumerate(table.lines)]
-    problems = _id_problems(table, ids, row_column) if ids else []
+    apart = ["series_uid", "roi", "mask", "image"] if scanned and not row else [row_column]
+    problems = _id_problems(table, ids, [c for c in apart if c in table.columns]) if ids else []
     missing: dict[str, None] = {}
     cells = {
-        new: _regions(table, columns, path.parent, places, allow_empty, problems, missing)
+        new: _regions(table, columns, path.parent, places, suv, allow_empty, problems, missing)
         for new, columns in sources.items()
     }
     if problems or missing:
@@ -194,18 +203,17 @@ def _find_id(path: Path, table: Table) -> str | None:
     return found[0] if found else None
 
 
-def _id_problems(table: Table, ids: list[str], row: str | None) -> list[str]:
+def _id_problems(table: Table, ids: list[str], apart: list[str]) -> list[str]:
     lines_by_key: dict[tuple[str, str], list[int]] = {}
     for i, line in enumerate(table.lines):
-        lines_by_key.setdefault((ids[i], str(table.columns[row][i]) if row else ""), []).append(
-            line
-        )
+        part = ", ".join(f"{name} {str(table.columns[name][i])!r}" for name in apart)
+        lines_by_key.setdefault((ids[i], part), []).append(line)
     problems = []
     for (case, part), lines in lines_by_key.items():
         if not case:
             problems.append(f"row {listing(lines)}: the id is empty")
-        elif len(lines) > 1 and row:
-            problems.append(f"rows {listing(lines)}: duplicate id {case!r} with {row} {part!r}")
+        elif len(lines) > 1 and part:
+            problems.append(f"rows {listing(lines)}: duplicate id {case!r} with {part}")
         elif len(lines) > 1:
             problems.append(
                 f"rows {listing(lines)}: duplicate id {case!r} (if these are visits or lesions, "
@@ -219,6 +227,7 @@ def _regions(
     columns: tuple[Any, ...],
     folder: Path,
     places: list[str],
+    suv: bool,
     allow_empty: bool,
     problems: list[str],
     missing: dict[str, None],
@@ -242,5 +251,5 @@ def _regions(
                 )
         label, series = (str(table.columns[name][i]) if name else "" for name in columns[2:])
         image, mask = paths[columns[0]], paths.get(columns[1] or "")
-        regions.append(Region(image, mask, label=label or None, series=series or None))
+        regions.append(Region(image, mask, label=label or None, series=series or None, suv=suv))
     return regions

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 
 from .._validation import listing
 
+FORMULA = re.compile(r"['\s]*[=+\-@]")
+"""How text begins that a spreadsheet would run, or that already has an apostrophe against that."""
+
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
 
@@ -69,7 +72,7 @@ def read_table(
 def _text(path: Path, encoding: str) -> str:
     try:
         return path.read_text(encoding=encoding)
-    except UnicodeError as error:
+    except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"'{path}' is not {encoding} text. Save it as CSV UTF-8 or xlsx, or name its "
             "encoding, as in encoding='cp1252' or encoding='utf-16'."
@@ -88,10 +91,14 @@ def _rows(path: Path, text: str, separator: str, whole: bool) -> Iterator[tuple[
             if whole and cells and cells[-1].endswith("\0"):
                 raise csv.Error("a quotation mark is never closed")
             if any(cell.strip() for cell in cells):
-                yield line, [cell.strip() for cell in cells]
+                yield line, [_unquoted(cell.strip()) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"Cannot read row {line} of '{path}': {error}. Mend that row.") from error
+
+
+def _unquoted(cell: str) -> str:
+    return cell.removeprefix("'").strip() if FORMULA.match(cell) else cell
 
 
 def _worksheets(path: Path, sheet: str | None) -> dict[str, Rows]:

@@ -4,6 +4,7 @@ from ._boruta import BorutaSelector
 from ._cfs import CFSSelector
 from ._correlation import CorrelationFilter
 from ._importance import ImportanceSelector, olden_importance
+from ._robustness import RobustnessFilter, intraclass_correlation
 from ._stepwise import StepwiseSelector
 from ._univariate import UnivariateCoxSelector
 
@@ -12,7 +13,9 @@ __all__ = [
     "CFSSelector",
     "CorrelationFilter",
     "ImportanceSelector",
+    "RobustnessFilter",
     "StepwiseSelector",
     "UnivariateCoxSelector",
+    "intraclass_correlation",
     "olden_importance",
 ]

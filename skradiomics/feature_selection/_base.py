@@ -47,7 +47,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
 
     def _keep(self, chosen: ArrayLike, merit: Floats, min_features: int) -> None:
         """Select `chosen` (positions or a mask), topped up by `merit` to `min_features` columns."""
-        support = np.zeros(self.n_features_in_, dtype=bool)
+        support = np.zeros(len(merit), dtype=bool)
         support[np.asarray(chosen)] = True
         support[np.lexsort((-merit, ~support))[:min_features]] = True
         self.support_ = support

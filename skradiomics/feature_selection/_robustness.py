@@ -59,7 +59,7 @@ def intraclass_correlation(X: Any, groups: ArrayLike | None = None) -> pd.Series
 
 
 class RobustnessFilter(BaseSelector):
-    """Keep the features whose ICC holds across repeated or perturbed scans of the training patients.
+    """Keep the features whose ICC holds across repeated or perturbed training scans.
 
     With an `extractor` it takes Regions and stands in that extractor's place: it perturbs each
     training case several times to choose the features, and then gives those of the scans as they
@@ -93,9 +93,9 @@ class RobustnessFilter(BaseSelector):
     >>> from skradiomics.datasets import make_lesions
     >>> from skradiomics.feature_selection import RobustnessFilter
     >>> X, _ = make_lesions(10, random_state=0)
-    >>> robust = RobustnessFilter(RadiomicsExtractor(["stat"]), n_repeats=2).fit_transform(X)
-    >>> "stat_mean" in robust, "stat_kurt" in robust
-    (True, False)
+    >>> robust = RobustnessFilter(RadiomicsExtractor(["stat"]), n_repeats=2).fit(X)
+    >>> bool(robust.icc_["stat_mean"] > 0.9), "stat_mean" in robust.transform(X)
+    (True, True)
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """Files and in-memory images as arrays with geometry."""
 
 from ._align import bounding_box, move_mask
+from ._atomic import replacing
 from ._labels import Label
 from ._nifti import write_nifti
 from ._read import Options, content_of, read_pair, reading
@@ -21,6 +22,7 @@ __all__ = [
     "move_mask",
     "read_pair",
     "reading",
+    "replacing",
     "spacing_of",
     "write_nifti",
 ]

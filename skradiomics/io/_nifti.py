@@ -9,6 +9,7 @@ from typing import Any
 import deflate
 import numpy as np
 
+from ._atomic import replacing
 from ._volume import UnreadableError, Volume, check_size, scaling
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; anything else is taken as mm
@@ -64,7 +65,8 @@ def write_nifti(
         image.header.set_xyzt_units("mm", "sec")
         image.header["pixdim"][4] = times[1] - times[0]
         image.header["toffset"] = times[0]
-    image.to_filename(path)
+    with replacing(path) as draft:
+        image.to_filename(draft)
 
 
 def _parse_header(head: bytes) -> Any:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import pickle
 import threading
-import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import joblib
 import xxhash
 
 from .._validation import check_number
+from ..io import replacing
 from ._fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 16
@@ -145,14 +145,10 @@ class DiskCache:
     def _put(self, key: str, payload: bytes) -> None:
         """Store an entry. A full disk or a deleted folder only costs measuring it again."""
         path = self._path(key)
-        draft = path.with_name(uuid.uuid4().hex + ".part")
         with contextlib.suppress(OSError):
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as draft:
                 draft.write_bytes(xxhash.xxh3_128_digest(payload) + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
 
     def _entries(self) -> list[tuple[int, int, Path]]:
         entries = []

@@ -39,7 +39,7 @@ def test_contours_meet_their_series_without_decoding_pixels(export, monkeypatch)
 def test_the_table_can_be_saved_and_read_as_a_sheet(export):
     found = scan_dicom(export).dropna(subset="roi")
     found.drop(columns="region").to_csv(export / "sheet.csv")
-    cohort = read_cohort(export / "sheet.csv", row="roi", label="roi", series="series")
+    cohort = read_cohort(export / "sheet.csv")
     assert [r.volume for r in cohort["region"]] == [r.volume for r in found["region"]] == [96, 6]
 
 

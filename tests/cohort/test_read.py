@@ -124,7 +124,7 @@ def test_visits_and_labels(read):
     text = text.format("scans/a.nii,scans/m.nii")
     cohort = read(text, row="visit", label="ROI_name")
     assert cohort.index.tolist() == ["A", "A", "B"]
-    assert list(cohort) == ["region", "visit", "label"]
+    assert list(cohort) == ["region", "visit", "roi name", "label"]
     assert [region.label for region in cohort["region"]] == ["GTV", "2", None]
     with pytest.raises(ValueError, match="duplicate id 'A' with visit 'pre'"):
         read(text.replace("post", "pre"), row="visit")

@@ -1,10 +1,22 @@
+import numpy as np
+
 from skradiomics.feature_selection import (
     BorutaSelector,
     CFSSelector,
     ImportanceSelector,
+    RobustnessFilter,
     UnivariateCoxSelector,
 )
+from skradiomics.quantlets import QuantileFeatures
 from tests.estimators import Case, SurvivalTarget
+
+
+class RowsInPairs:
+    """Takes each two rows as one patient's repeated scans."""
+
+    def fit(self, X, y=None):
+        return super().fit(X, y, groups=np.arange(len(self._read(X))) // 2)
+
 
 CASES = {
     BorutaSelector: Case({"n_estimators": 3, "max_iter": 2}),
@@ -13,6 +25,10 @@ CASES = {
         Case({"n_estimators": 5}),
         Case({"method": "ablation", "n_estimators": 1}),
         Case({"method": "l1"}),
+    ],
+    RobustnessFilter: [
+        Case(adapter=RowsInPairs),
+        Case({"extractor": QuantileFeatures(), "n_repeats": 2}),
     ],
     UnivariateCoxSelector: Case(adapter=SurvivalTarget),
 }

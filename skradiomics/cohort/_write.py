@@ -1,0 +1,84 @@
+"""Tables as spreadsheets in which text stays text."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..io import replacing
+from ._sheet import FORMULA
+
+_WIDEST_WORKSHEET = 16_384
+
+
+def write_sheet(table: pd.DataFrame, path: str | Path) -> None:
+    """Write a table as CSV, TSV or xlsx, whole or not at all.
+
+    Text that a spreadsheet program would run as a formula is stored as text in xlsx, and gets a
+    leading apostrophe in CSV and TSV, which :func:`read_cohort` takes off again.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Its index becomes the first column, unless that is just the row numbers.
+    path : path
+        Ending in ``.csv``, ``.tsv`` or ``.xlsx``.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import pandas as pd
+    >>> from skradiomics.cohort import write_sheet
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "features.csv")
+    ...     write_sheet(pd.DataFrame({"roi": ["=GTV"], "mean": [-40.5]}), path)
+    ...     path.read_text(encoding="utf-8-sig").split()
+    ['roi,mean', "'=GTV,-40.5"]
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".xlsx"):
+        raise ValueError(f"Cannot write '{path}': end the name in .csv, .tsv or .xlsx.")
+    if table.index.name is not None or not isinstance(table.index, pd.RangeIndex):
+        table = pd.concat([table.index.to_frame(index=False), table.reset_index(drop=True)], axis=1)
+    with replacing(path) as draft:
+        if suffix == ".xlsx":
+            _write_workbook(table, draft)
+            return
+        columns = [
+            c if c.dtype.kind in "biufM" else c.astype(object).map(_quoted)
+            for _, c in table.items()
+        ]
+        # The byte-order mark is what makes Excel read the file as UTF-8.
+        pd.concat(columns, axis=1).rename(columns=_quoted).to_csv(
+            draft, sep="," if suffix == ".csv" else "\t", index=False, encoding="utf-8-sig"
+        )
+
+
+def _quoted(cell: Any) -> Any:
+    return "'" + cell if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if table.shape[1] > _WIDEST_WORKSHEET:
+        raise ValueError(
+            f"The table has {table.shape[1]:,} columns, and a worksheet takes "
+            f"{_WIDEST_WORKSHEET:,}. Write it as .csv."
+        )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.freeze_panes = "B2"
+
+    def stored(value: Any) -> Any:
+        if not isinstance(value, str):
+            return None if pd.isna(value) else value
+        cell = WriteOnlyCell(sheet, re.sub(ILLEGAL_CHARACTERS_RE, "\ufffd", value))
+        cell.data_type = "s"
+        return cell
+
+    for row in [table.columns, *table.itertuples(index=False)]:
+        sheet.append(list(map(stored, row)))
+    book.save(path)
