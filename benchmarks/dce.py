@@ -113,7 +113,7 @@ def transfer():
         return voxel_curves(scans, cohort[2]["blood_volume"][rows])
 
     print("Accuracy on 12 new patients at 3 s, at 7.7 s, and at 7.7 s with linear interpolation")
-    for seed in range(5):
+    for seed in range(10, 15):
         fine = make_dce(32, random_state=seed)
         coarse = make_dce(32, interval=7.7, scale=1e4, random_state=seed)
         train, new = voxels(fine, slice(20)), slice(20, None)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from ._tofts import tofts_curves
 
 _STEP = 0.25  # seconds between the points of the rebuilt curve
-_MISFIT = 0.03  # how far a real curve strays from the best shape, relative to its height
+_MISFIT = 0.05  # how far a real curve strays from the best shape, relative to its height
 _WORST_MISFIT = 0.1
 _RATES = np.array([0.3, 1.5, 20.0])  # of slow and fast leakage, and of transit, in 1/min
 
@@ -75,7 +75,7 @@ def _plausible_boluses() -> np.ndarray:
         [
             rng.uniform(0, 1, size),
             rng.lognormal(np.log(4.5), 0.25, size),
-            rng.uniform(3, 20, size),
+            rng.lognormal(np.log(5), 0.5, size),
             rng.lognormal(np.log(0.2), 0.35, size),
             rng.uniform(0, 0.12, size),
             rng.uniform(3.5, 6, size),

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_predict
 from sklearn.svm import SVC
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,7 +15,8 @@ from .._validation import check_number
 from ..survival import patients_of
 from ._nystroem import NystroemSVC
 
-_FOLD_VOXELS = 20_000  # the most that a machine is trained on only to calibrate
+_CALIBRATION_VOXELS = 20_000
+_FEWEST_OF_A_CLASS = 500
 
 
 class VoxelClassifier(ClassifierMixin, BaseEstimator):
@@ -33,7 +34,7 @@ class VoxelClassifier(ClassifierMixin, BaseEstimator):
         The kernel is ``exp(-gamma * distance**2)``.
     max_exact : int, default=5000
         The most training voxels for which the exact machine is used.
-    n_components : int, default=200
+    n_components : int, default=128
         The number of kernels of the approximate machine.
     cv : int, default=3
         The number of folds whose held-out scores calibrate the probabilities.
@@ -45,7 +46,10 @@ class VoxelClassifier(ClassifierMixin, BaseEstimator):
     classes_ : ndarray of shape (2,)
     exact_ : bool
         Whether the machine is exact. If so, it holds the features of its support voxels.
-    estimator_ : CalibratedClassifierCV
+    estimator_ : classifier
+        The machine, fitted on all voxels.
+    calibration_ : LogisticRegression
+        Turns its scores into probabilities. It is fitted on about 20,000 voxels at most.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -64,7 +68,7 @@ class VoxelClassifier(ClassifierMixin, BaseEstimator):
         *,
         gamma: float = 0.2,
         max_exact: int = 5000,
-        n_components: int = 200,
+        n_components: int = 128,
         cv: int = 3,
         random_state: Any = 0,
     ) -> None:
@@ -114,22 +118,27 @@ class VoxelClassifier(ClassifierMixin, BaseEstimator):
                 "y has only one class with 2 voxels or more. Choose a threshold for the labels "
                 "that suits this tissue."
             )
-        folds = _folds(labels, patients_of(X, groups, len(y)), min(self.cv, counts.min()))
-        folds = [(train[:: -(-len(train) // _FOLD_VOXELS)], test) for train, test in folds]
+        patients = patients_of(X, groups, len(y))
         self.classes_, self.exact_ = classes, len(table) <= self.max_exact
         machine = (
             SVC(C=self.C, gamma=self.gamma)
             if self.exact_
             else NystroemSVC(self.C, self.gamma, self.n_components, self.random_state)
         )
-        calibrated = CalibratedClassifierCV(machine, cv=folds, ensemble=False).fit(table, labels)
-        self.estimator_ = calibrated.set_params(cv=len(folds))  # the folds list every voxel
+        drawn, weights = _draw(labels)
+        folds = _folds(labels[drawn], patients[drawn], min(self.cv, counts.min()))
+        scores = cross_val_predict(
+            machine, table[drawn], labels[drawn], cv=folds, method="decision_function"
+        )
+        self.calibration_ = LogisticRegression().fit(scores[:, None], labels[drawn], weights)
+        self.estimator_ = machine.fit(table, labels)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, of shape (n_voxels, 2)."""
         check_is_fitted(self)
-        return self.estimator_.predict_proba(validate_data(self, X, reset=False, dtype=np.float64))
+        table = validate_data(self, X, reset=False, dtype=np.float64)
+        return self.calibration_.predict_proba(self.estimator_.decision_function(table)[:, None])
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the more probable class of each voxel."""
@@ -137,8 +146,17 @@ class VoxelClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likelier]
 
 
+def _draw(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Thin the voxels out, sparing a rare class, and weigh them to keep the classes' shares."""
+    counts = np.bincount(labels)
+    wanted = np.maximum(counts * _CALIBRATION_VOXELS / len(labels), _FEWEST_OF_A_CLASS)
+    chance = np.minimum(wanted / counts, 1)[labels]
+    drawn = np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chance)
+    return drawn, 1 / chance[drawn]
+
+
 def _folds(labels: np.ndarray, patients: np.ndarray, n_splits: int) -> list[Any]:
-    n_patients = patients.max() + 1
+    n_patients = len(np.unique(patients))
     if 1 < n_patients < len(labels):
         splitter = StratifiedGroupKFold(min(n_splits, n_patients))
         folds = list(splitter.split(labels, labels, patients))

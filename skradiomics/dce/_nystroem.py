@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state, gen_batches
 
-_BATCH = 512  # rows whose kernel values stay in the processor's cache
+_BATCH = 1024  # rows whose kernel values stay in the processor's cache
 _BAND = 0.5  # the hinge is rounded off within this distance of the margin
 _COARSE = 20_000  # rows of the first, rough fit
+_SAFE_MARGIN = 2.5  # a later row that the rough fit puts beyond this margin bears no weight
 _MAX_STEPS = 200
 
 
@@ -33,19 +34,21 @@ class NystroemSVC(ClassifierMixin, BaseEstimator):
         order = rng.permutation(len(X))
         X, signs = X[order], 2.0 * y[order] - 1
         distinct = np.unique(X[: 20 * self.n_components], axis=0)
-        clusters = KMeans(min(self.n_components, len(distinct)), max_iter=10, random_state=rng)
+        count = min(self.n_components, len(distinct))
+        clusters = KMeans(count, init="random", n_init=1, max_iter=10, random_state=rng)
         self.centres_ = clusters.fit(distinct).cluster_centers_
         values, vectors = linalg.eigh(self._kernel(self.centres_))
         kept = values > 1e-10 * values[-1]
         whiten = vectors[:, kept] / np.sqrt(values[kept])
-        rows = np.empty((len(X), kept.sum() + 1), dtype=np.float32)
-        for batch in gen_batches(len(X), _BATCH):
-            rows[batch, :-1] = self._kernel(X[batch]) @ whiten * signs[batch, None]
-        rows[:, -1] = signs
-        weights = np.zeros(rows.shape[1])
-        for count in sorted({min(_COARSE, len(X)), len(X)}):
-            weights = _minimise_hinge(rows[:count], count / len(X) / self.C, weights)
+        rows = self._rows(X[:_COARSE], signs[:_COARSE], whiten)
+        weights = _minimise_hinge(rows, len(rows) / len(X) / self.C, np.zeros(rows.shape[1]))
         self.dual_coef_, self.intercept_ = whiten @ weights[:-1], weights[-1]
+        if len(X) > _COARSE:
+            X, signs = X[_COARSE:], signs[_COARSE:]
+            near = signs * self.decision_function(X) < _SAFE_MARGIN
+            rows = np.vstack([rows, self._rows(X[near], signs[near], whiten)])
+            weights = _minimise_hinge(rows, 1 / self.C, weights)
+            self.dual_coef_, self.intercept_ = whiten @ weights[:-1], weights[-1]
         self.classes_ = np.arange(2)
         return self
 
@@ -57,6 +60,13 @@ class NystroemSVC(ClassifierMixin, BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Return the classes."""
         return (self.decision_function(X) > 0).astype(int)
+
+    def _rows(self, X: np.ndarray, signs: np.ndarray, whiten: np.ndarray) -> np.ndarray:
+        """Return the features and a constant, signed so that weights turn them into margins."""
+        rows = np.ones((len(X), whiten.shape[1] + 1), dtype=np.float32)
+        for start in range(0, len(X), _BATCH):
+            rows[start : start + _BATCH, :-1] = self._kernel(X[start : start + _BATCH]) @ whiten
+        return np.negative(rows, out=rows, where=signs[:, None] < 0)
 
     def _kernel(self, X: np.ndarray) -> np.ndarray:
         # scikit-learn's rbf_kernel takes several times as long, and this is most of the work.
