@@ -1,6 +1,7 @@
 """The table of features, and the columns that a choice of families and aggregations gives."""
 
 import csv
+import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from .. import filters
 from .._validation import listing
 
 FAMILIES = {
@@ -27,6 +29,7 @@ FAMILIES = {
 AGGREGATIONS = ("2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb", "3D_avg", "3D_comb")
 DIRECTIONAL = ("cm", "rlm")
 TEXTURES = (*DIRECTIONAL, "szm", "dzm", "ngt", "ngl")
+_FILTER = re.compile(rf"(?:^|__)((?:{'|'.join(filters.__all__).lower()})-(?:(?!__).)+)__")
 
 
 class Feature(NamedTuple):
@@ -88,8 +91,9 @@ def describe_features(columns: Iterable[str] | None = None) -> pd.DataFrame:
     -------
     description : DataFrame
         One row per column, indexed by its name, with ``name``, ``family`` (as in the ``families``
-        parameter), ``family_name``, ``aggregation``, ``ibsi_id`` and ``unit``. In a unit,
-        "intensity" is the image's own unit, "level" is a grey level and "1" is a pure number.
+        parameter), ``family_name``, ``aggregation``, ``ibsi_id``, ``unit`` and ``filter``, which
+        is the name of the filter or "". In a unit, "intensity" is the image's own unit, "response"
+        is the filter's, "level" is a grey level and "1" is a pure number.
 
     Examples
     --------
@@ -118,8 +122,14 @@ def describe_features(columns: Iterable[str] | None = None) -> pd.DataFrame:
             f"These are not columns of RadiomicsExtractor: {listing(unknown)}. "
             "describe_features() lists those that are."
         )
-    return pd.DataFrame(
+    table = pd.DataFrame(
         [rows[tag] for tag in tags],
         index=pd.Index(names, name="column"),
         columns=["name", "family", "family_name", "aggregation", "ibsi_id", "unit"],
     )
+    prefixes = ["".join(_FILTER.findall(str(name))[-1:]) for name in names]
+    units = [
+        unit.replace("intensity", "response") if prefix else unit
+        for unit, prefix in zip(table["unit"], prefixes, strict=True)
+    ]
+    return table.assign(unit=units, filter=prefixes)

@@ -55,19 +55,24 @@ def texture_bins(
     if bin_width is None:
         return Bins.by_number(low, high, bins)
     start = low if lower is None else lower
-    if (high - start) / bin_width >= MAX_LEVELS:
-        raise ValueError(
-            f"bin_width={bin_width:g} cuts the intensities from {start:g} to {high:g} into "
-            f"{(high - start) // bin_width + 1:,.0f} grey levels, and the limit is {MAX_LEVELS:,}. "
-            + advise_width(high - start)
-        )
+    check_levels(start, high, bin_width, "bin_width")
     return Bins.by_width(start, high, bin_width)
 
 
-def advise_width(span: float) -> str:
+def check_levels(start: float, high: float, width: float, name: str) -> None:
+    """Refuse a value of the parameter `name` that cuts a range into too many levels."""
+    if (high - start) / width >= MAX_LEVELS:
+        raise ValueError(
+            f"{name}={width:g} cuts the intensities from {start:g} to {high:g} into "
+            f"{(high - start) // width + 1:,.0f} grey levels, and the limit is {MAX_LEVELS:,}. "
+            + advise_width(high - start, name)
+        )
+
+
+def advise_width(span: float, name: str) -> str:
     """Suggest a round bin width that cuts a range into about 64 levels."""
     width = float(f"{span / 64:.1g}")
     return (
-        f"Use a width in the image's own units, such as bin_width={width:g}, or leave it None for "
+        f"Use a width in the image's own units, such as {name}={width:g}, or leave it None for "
         "a fixed number of bins."
     )

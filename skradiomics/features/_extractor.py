@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from .._validation import check_number, check_option, listing
-from ..region import BaseRegionExtractor, Region, TrainingCases
+from ..filters import BaseFilter, RegionImage
+from ..region import BaseRegionExtractor, Margin, Patch, Region, TrainingCases
 from ._catalogue import AGGREGATIONS, FAMILIES, TEXTURES, Block, blocks
-from ._discretization import MAX_LEVELS, advise_width
+from ._discretization import MAX_LEVELS, advise_width, check_levels
 from ._families import Binning, PatchFeatures
 from ._peaks import PEAK_RADIUS
 
@@ -20,6 +22,7 @@ class _Measurement(NamedTuple):
     row: np.ndarray
     spacing: tuple[float, ...]  # along the axes on which voxels are neighbours
     span: float  # of the intensities
+    response_span: float  # the narrowest of the responses' spans, or 0
 
 
 class RadiomicsExtractor(BaseRegionExtractor):
@@ -57,6 +60,15 @@ class RadiomicsExtractor(BaseRegionExtractor):
     ivh_bin_width : float, default=None
         A fixed bin width for that histogram, in place of `ivh_bins`, such as 0.1 for SUV. Its
         intensities are then bin centres, and it spans the range of ``Resegment``.
+    filters : filter or list of filters, default=()
+        Those of :mod:`skradiomics.filters`. Each response adds every chosen family but "morph" and
+        "spatial", as in ``log-2__stat_mean``. A search reaches their parameters as
+        ``filters__sigma``, or in a list as ``filters__0__sigma``. A response has a scale of its
+        own, so it is cut into `bins` levels and `ivh_bins` (or 1,000) bins whatever `bin_width`
+        and `ivh_bin_width` are. ``Resegment`` chooses its voxels on the original image.
+    filter_bin_width : float, default=None
+        A fixed width of the responses' grey levels, in their own units, in place of `bins`. The
+        first starts at each response's minimum in the region.
     n_jobs : int, default=None
         The number of joblib workers. The values do not depend on it.
     memory : path or DiskCache, default=None
@@ -92,6 +104,8 @@ class RadiomicsExtractor(BaseRegionExtractor):
         aggregation: str | Sequence[str] = "3D_avg",
         ivh_bins: int | None = 1000,
         ivh_bin_width: float | None = None,
+        filters: BaseFilter | Sequence[BaseFilter] = (),
+        filter_bin_width: float | None = None,
         n_jobs: int | None = None,
         memory: Any = None,
         on_error: str = "raise",
@@ -104,27 +118,83 @@ class RadiomicsExtractor(BaseRegionExtractor):
         self.aggregation = aggregation
         self.ivh_bins = ivh_bins
         self.ivh_bin_width = ivh_bin_width
+        self.filters = filters
+        self.filter_bin_width = filter_bin_width
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; those of a list of filters are ``filters__0__sigma`` and so on."""
+        params = super().get_params(deep)
+        if deep and isinstance(self.filters, list | tuple):
+            for position, item in enumerate(self.filters):
+                inner = item.get_params() if isinstance(item, BaseFilter) else {}
+                params[f"filters__{position}"] = item
+                params |= {f"filters__{position}__{name}": value for name, value in inner.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, by the names that `get_params` gives."""
+        nested = {name: params.pop(name) for name in sorted(params) if name.startswith("filters__")}
+        super().set_params(**params)
+        for name, value in nested.items():
+            _, position, inner = (*name.split("__", 2), "")[:3]
+            filters = self.filters
+            if not isinstance(filters, list | tuple):
+                super().set_params(**{name: value})
+            elif position not in map(str, range(len(filters))):
+                raise ValueError(
+                    f"Invalid parameter {name!r}: filters is a list of {len(filters)}. Name one by "
+                    "its position from 0, as in filters__0__sigma."
+                )
+            elif inner:
+                filters[int(position)].set_params(**{inner: value})
+            else:
+                self.filters = [*filters[: int(position)], value, *filters[int(position) + 1 :]]
+        return self
 
     def measure(self, region: Region) -> _Measurement:
         """Measure one case: its row of features, its voxel size and its range of intensities."""
         has_margin = Block("loc", "") in self._blocks
-        features = PatchFeatures(region.load(PEAK_RADIUS * has_margin), self._binning, has_margin)
+        margin = PEAK_RADIUS * has_margin
+        if self._filters:
+            mm, voxels = zip(*(item.margin() for item in self._filters), strict=True)
+            source = RegionImage(region, Margin(margin + max(mm), max(voxels)))
+            patch = source.patch(margin)
+        else:
+            patch = region.load(margin)
+        features = PatchFeatures(patch, self._binning, has_margin)
         if self._discretizes():
             _ = features.bins  # refuses too many grey levels before any other work
-        row = features.compute(self._blocks)
+        rows = [features.compute(self._blocks)]
+        response_spans = []
+        for item in self._filters:
+            response = self._response_features(item, source, patch, has_margin)
+            rows.append(response.compute(self._filter_blocks))
+            response_spans.append(float(np.ptp(response.range)))
 
         spacing = features.patch.spacing.tolist()
         dimensions = {block.aggregation[:1] for block in self._blocks} - {""}
         if features.flat_axis is not None or dimensions == {"2"}:
             del spacing[features.slice_axis]
         low, high = features.range
-        return _Measurement(row, tuple(spacing), float(high - low))
+        narrowest = min(filter(None, response_spans), default=0.0)
+        return _Measurement(np.concatenate(rows), tuple(spacing), float(high - low), narrowest)
+
+    def _response_features(
+        self, item: BaseFilter, source: RegionImage, patch: Patch, has_margin: bool
+    ) -> PatchFeatures:
+        image = item.respond(source.image, patch.offset, patch.offset + patch.mask.shape)
+        response = patch.replace(image=image, lower=None, upper=None)
+        features = PatchFeatures(response, self._filter_binning, has_margin)
+        if self._filter_binning.bin_width is not None and self._discretizes():
+            check_levels(*features.range, self._filter_binning.bin_width, "filter_bin_width")
+        return features
 
     def _check_parameters(self) -> None:
         check_number(self.bins, "bins", at_least=2, at_most=MAX_LEVELS, integer=True)
         check_number(self.bin_width, "bin_width", above=0, optional=True)
         check_number(self.ivh_bins, "ivh_bins", at_least=2, integer=True, optional=True)
         check_number(self.ivh_bin_width, "ivh_bin_width", above=0, optional=True)
+        check_number(self.filter_bin_width, "filter_bin_width", above=0, optional=True)
 
     def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
         self._blocks = blocks(
@@ -134,20 +204,49 @@ class RadiomicsExtractor(BaseRegionExtractor):
         self._binning = Binning(
             int(self.bins), self.bin_width, self.ivh_bins and int(self.ivh_bins), self.ivh_bin_width
         )
-        return [column for block in self._blocks for column in block.columns]
+        self._filters = _responses(self.filters)
+        self._filter_blocks = [b for b in self._blocks if b.family not in ("morph", "spatial")]
+        self._filter_binning = Binning(
+            int(self.bins), self.filter_bin_width, int(self.ivh_bins or 1000), None
+        )
+        if self._filters and not self._filter_blocks:
+            raise ValueError(
+                "Filters do not change shape, and families holds nothing else. Add a family such "
+                "as 'stat', or leave the filters out."
+            )
+        repeated = [column for block in self._filter_blocks for column in block.columns]
+        return [column for block in self._blocks for column in block.columns] + [
+            f"{name}__{column}" for name in (f.name for f in self._filters) for column in repeated
+        ]
 
     def _measure_settings(self) -> object:
-        return repr((self._blocks, self._binning))
+        return repr((self._blocks, self._binning, self._filter_binning)), self._filters
 
     def _tabulate(self, measurements: list[_Measurement], cases: list[str]) -> list[np.ndarray]:
-        rows, spacings, spans = zip(*measurements, strict=True)
+        rows, spacings, spans, response_spans = zip(*measurements, strict=True)
         _warn_of_mixed_voxels(spacings, cases)
         if self._binning.bin_width is not None and self._discretizes():
-            _warn_of_wide_bins(self._binning.bin_width, spans, cases)
+            _warn_of_wide_bins("bin_width", self._binning.bin_width, spans, cases)
+        if self._filter_binning.bin_width is not None and self._discretizes():
+            width = self._filter_binning.bin_width
+            _warn_of_wide_bins("filter_bin_width", width, response_spans, cases)
         return list(rows)
 
     def _discretizes(self) -> bool:
         return any(block.family in ("ih", *TEXTURES) for block in self._blocks)
+
+
+def _responses(filters: Any) -> list[BaseFilter]:
+    """Check the `filters` parameter, and return a copy of the filter of each response."""
+    given = filters if isinstance(filters, list | tuple) else [] if filters is None else [filters]
+    for item in given:
+        if not isinstance(item, BaseFilter):
+            raise ValueError(
+                f"filters must hold objects of skradiomics.filters, such as LoG(2); got {item!r}."
+            )
+    responses = [clone(part) for item in given for part in item.split()]
+    # A search may tune one filter into the equal of another, which then adds no columns.
+    return list({item.name: item for item in responses}.values())
 
 
 def _choices(value: Any, name: str, options: Collection[str]) -> tuple[str, ...]:
@@ -173,13 +272,13 @@ def _warn_of_mixed_voxels(spacings: Sequence[tuple[float, ...]], cases: list[str
             return
 
 
-def _warn_of_wide_bins(width: float, spans: Sequence[float], cases: list[str]) -> None:
+def _warn_of_wide_bins(name: str, width: float, spans: Sequence[float], cases: list[str]) -> None:
     narrow = {case: span for case, span in zip(cases, spans, strict=True) if 0 < span < width}
     if narrow:
         typical = float(np.median(list(narrow.values())))
         warnings.warn(
-            f"bin_width={width:g} is wider than the whole range of intensities (about "
+            f"{name}={width:g} is wider than the whole range of intensities (about "
             f"{typical:.3g}) in case{'s' * (len(narrow) > 1)} {listing(narrow)}, so the histogram "
-            "and the textures carry no information. " + advise_width(typical),
+            "and the textures carry no information. " + advise_width(typical, name),
             stacklevel=2,
         )

@@ -1,0 +1,365 @@
+"""Filters whose kernel is a product of one kernel for each axis, or a sum of such products."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import combinations, permutations, product
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._jit import kernel
+from .._validation import check_number, check_option, listing
+from ..region import Margin
+from ._base import BaseFilter, check_dimensions, pool
+from ._image import LazyImage
+
+_POOLINGS = (None, "max", "average")
+_STRETCH = 1024
+_LAWS = {
+    "L3": (1, 2, 1),
+    "E3": (-1, 0, 1),
+    "S3": (-1, 2, -1),
+    "L5": (1, 4, 6, 4, 1),
+    "E5": (-1, -2, 0, 2, 1),
+    "S5": (-1, 0, 2, 0, -1),
+    "W5": (-1, 2, 0, -2, 1),
+    "R5": (1, -4, 6, -4, 1),
+}
+
+
+class Mean(BaseFilter):
+    """The mean over a cube or square of voxels.
+
+    Parameters
+    ----------
+    size : int, default=3
+        The width in voxels, which is odd.
+    dimensions : {3, 2}, default=3
+        2 works slice by slice. A 2D image is always filtered in 2D.
+    padding : {"mirror", "nearest", "periodic", "zero"}, default="mirror"
+        How the image continues beyond its edges. "mirror" repeats the edge voxel.
+
+    Examples
+    --------
+    >>> from skradiomics.filters import Mean
+    >>> Mean(3, padding="zero").apply([[9, 0, 0], [0, 0, 0]])
+    array([[1., 1., 0.],
+           [1., 1., 0.]])
+    """
+
+    def __init__(self, size: int = 3, *, dimensions: int = 3, padding: str = "mirror") -> None:
+        self.size = size
+        self.dimensions = dimensions
+        self.padding = padding
+
+    def margin(self) -> Margin:
+        return Margin(voxels=self.size // 2)
+
+    def _check_parameters(self) -> None:
+        check_number(self.size, "size", at_least=1, integer=True)
+        if self.size % 2 == 0:
+            raise ValueError(f"size must be odd, so that it has a centre; got {self.size}.")
+        check_dimensions(self.dimensions)
+
+    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        axes = image.axes(self.dimensions)
+        block = image.around(start, stop, _along(axes, self.size // 2), self.padding)
+        # Dividing last keeps sums of whole numbers exact.
+        return _convolve(block, [np.ones(self.size)] * len(axes), axes) / self.size ** len(axes)
+
+
+class LoG(BaseFilter):
+    """The Laplacian of a Gaussian, which is negative on bright blobs.
+
+    The unit is IBSI's: intensity per squared voxel width. Where the widths differ between axes,
+    the filter is still round in millimetres, and the width is their geometric mean.
+
+    Parameters
+    ----------
+    sigma : float, default=2.0
+        The Gaussian's standard deviation in mm. It must be at least half of the largest voxel
+        width, or the kernel would not be a Laplacian.
+    truncate : float, default=4.0
+        The kernel's radius, in units of `sigma`.
+    dimensions : {3, 2}, default=3
+        2 works slice by slice. A 2D image is always filtered in 2D.
+    padding : {"mirror", "nearest", "periodic", "zero"}, default="mirror"
+        How the image continues beyond its edges.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.filters import LoG
+    >>> x, y = np.mgrid[-10:11, -10:11]
+    >>> LoG(1.5, truncate=6).apply(x**2 + y**2)[10, 10].round(3)
+    np.float64(4.0)
+    """
+
+    def __init__(
+        self,
+        sigma: float = 2.0,
+        *,
+        truncate: float = 4.0,
+        dimensions: int = 3,
+        padding: str = "mirror",
+    ) -> None:
+        self.sigma = sigma
+        self.truncate = truncate
+        self.dimensions = dimensions
+        self.padding = padding
+
+    def margin(self) -> Margin:
+        return Margin(self.sigma * self.truncate)
+
+    def _check_parameters(self) -> None:
+        check_number(self.sigma, "sigma", above=0)
+        check_number(self.truncate, "truncate", at_least=1)
+        check_dimensions(self.dimensions)
+
+    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        axes = image.axes(self.dimensions)
+        spacing = image.spacing[axes]
+        if 2 * self.sigma < spacing.max() * (1 - 1e-6):
+            raise ValueError(
+                f"{self!r} is too narrow for voxels of {spacing.round(3).tolist()} mm. Use a "
+                f"sigma of at least {spacing.max() / 2:.3g} mm, Resample to smaller voxels, or set "
+                "dimensions=2 for thick slices."
+            )
+        sigmas = self.sigma / spacing
+        radii = np.floor(self.truncate * sigmas + 0.5).astype(int)
+        block = image.around(start, stop, _along(axes, radii), self.padding)
+        scale = (spacing.prod() ** (1 / len(axes)) / self.sigma) ** 2
+        total = None
+        for axis, sigma, radius in zip(axes, sigmas, radii, strict=True):
+            squares = (np.arange(-radius, radius + 1) / sigma) ** 2
+            gaussian = np.exp(-squares / 2) / (math.sqrt(2 * math.pi) * sigma)
+            term = _convolve(block, [scale * (squares - 1) * gaussian], [axis])
+            total = term if total is None else term + _convolve(total, [gaussian], [axis])
+            if axis != axes[-1]:
+                block = _convolve(block, [gaussian], [axis])
+        return np.asarray(total)
+
+
+class Laws(BaseFilter):
+    """Laws' texture kernels, and their energy.
+
+    Parameters
+    ----------
+    kernels : str, default="L5E5E5"
+        One kernel for each of x, y and z, or two to work slice by slice: level (L3, L5), edge
+        (E3, E5), spot (S3, S5), wave (W5) or ripple (R5). Each has unit norm.
+    pooling : {None, "max", "average"}, default=None
+        How the responses to the 24 right-angle rotations (4 in 2D) are combined, which makes the
+        filter invariant to them. None does not rotate. IBSI recommends "max".
+    energy : int, default=None
+        Return the mean absolute response within this many voxels, in place of the response.
+    padding : {"mirror", "nearest", "periodic", "zero"}, default="mirror"
+        How the image, and then the response, continue beyond their edges.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.filters import Laws
+    >>> stripes = np.tile([[1], [-1]], (4, 8))
+    >>> Laws("S3L3", energy=1, padding="periodic").apply(stripes)[0, 0].round(3)
+    np.float64(2.667)
+    """
+
+    def __init__(
+        self,
+        kernels: str = "L5E5E5",
+        *,
+        pooling: str | None = None,
+        energy: int | None = None,
+        padding: str = "mirror",
+    ) -> None:
+        self.kernels = kernels
+        self.pooling = pooling
+        self.energy = energy
+        self.padding = padding
+
+    def margin(self) -> Margin:
+        return Margin(voxels=2 + (self.energy or 0))
+
+    def _check_parameters(self) -> None:
+        if not re.fullmatch(f"({'|'.join(_LAWS)}){{2,3}}", str(self.kernels)):
+            raise ValueError(
+                f"kernels must join two or three of {listing(_LAWS)}, as in 'L5E5S5'; got "
+                f"{self.kernels!r}."
+            )
+        check_option(self.pooling, "pooling", _POOLINGS)
+        check_number(self.energy, "energy", at_least=0, integer=True, optional=True)
+
+    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        taps = [_LAWS[name] for name in re.findall("..", self.kernels)]
+        kernels = [np.pad(t, (5 - len(t)) // 2) / np.linalg.norm(t) for t in taps]
+        axes = self._axes_for(image, len(kernels))
+        respond = partial(_pooled, image, kernels, axes, self.pooling, self.padding)
+        if self.energy is None:
+            return respond(start, stop)
+
+        def magnitude(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+            return np.where(np.isfinite(image.read(start, stop)), abs(respond(start, stop)), np.nan)
+
+        mean = Mean(2 * self.energy + 1, dimensions=len(axes), padding=self.padding)
+        return mean._respond(image._replace(read=magnitude), start, stop)
+
+
+class Wavelet(BaseFilter):
+    """Bands of the undecimated (stationary) separable wavelet transform.
+
+    Parameters
+    ----------
+    wavelet : str, default="coif1"
+        Any of ``pywt.wavelist(kind="discrete")``, such as "haar", "db3" or "sym4".
+    band : str, default=None
+        Low-pass (L) or high-pass (H) along each of x, y and z, as in "LLH", or two letters to
+        work slice by slice. None gives every band, or with `pooling` every one that differs.
+    level : int, default=1
+        The level of the transform, up to 8. Each doubles the scale.
+    pooling : {None, "max", "average"}, default=None
+        How the responses to the 24 right-angle rotations (4 in 2D) are combined, which makes the
+        filter invariant to them. None does not rotate. IBSI recommends "average".
+    dimensions : {None, 3, 2}, default=None
+        2 works slice by slice. None is the length of `band`, or else 3.
+    padding : {"mirror", "nearest", "periodic", "zero"}, default="mirror"
+        How the image continues beyond its edges.
+
+    Examples
+    --------
+    >>> from skradiomics.filters import Wavelet
+    >>> Wavelet("haar", band="LL").apply([[1, 1], [1, 1]])
+    array([[2., 2.],
+           [2., 2.]])
+    >>> [band.name for band in Wavelet("db2", dimensions=2).split()]
+    ['wavelet-db2-LL', 'wavelet-db2-LH', 'wavelet-db2-HL', 'wavelet-db2-HH']
+    """
+
+    def __init__(
+        self,
+        wavelet: str = "coif1",
+        *,
+        band: str | None = None,
+        level: int = 1,
+        pooling: str | None = None,
+        dimensions: int | None = None,
+        padding: str = "mirror",
+    ) -> None:
+        self.wavelet = wavelet
+        self.band = band
+        self.level = level
+        self.pooling = pooling
+        self.dimensions = dimensions
+        self.padding = padding
+
+    def split(self) -> list[BaseFilter]:
+        super().split()
+        if self.band is not None:
+            return [self]
+        bands = ["".join(letters) for letters in product("LH", repeat=self.dimensions or 3)]
+        distinct = [band for band in bands if self.pooling is None or "HL" not in band]
+        return [clone(self).set_params(band=band) for band in distinct]
+
+    def margin(self) -> Margin:
+        return Margin(voxels=len(self._kernel("L")) // 2)
+
+    def _spell_option(self, name: str, value: Any) -> str:
+        return "" if name == "dimensions" else super()._spell_option(name, value)
+
+    def _check_parameters(self) -> None:
+        import pywt
+
+        if self.wavelet not in pywt.wavelist(kind="discrete"):
+            raise ValueError(
+                "wavelet must be one of pywt.wavelist(kind='discrete'), such as 'haar', 'db3' or "
+                f"'coif1'; got {self.wavelet!r}."
+            )
+        check_number(self.level, "level", at_least=1, at_most=8, integer=True)
+        check_option(self.pooling, "pooling", _POOLINGS)
+        if self.dimensions is not None:
+            check_dimensions(self.dimensions)
+        lengths = self.dimensions or "2,3"
+        if self.band is not None and not re.fullmatch(f"[LH]{{{lengths}}}", str(self.band)):
+            raise ValueError(
+                f"band must have an L or an H for each of {self.dimensions or '2 or 3'} axes; got "
+                f"{self.band!r}."
+            )
+
+    def _kernel(self, letter: str) -> np.ndarray:
+        """Return the low-pass kernels of the earlier levels and this level's, as one."""
+        import pywt
+
+        low, high = pywt.Wavelet(self.wavelet).filter_bank[:2]
+        combined = np.ones(1)
+        for level in range(self.level):
+            taps = high if letter == "H" and level == self.level - 1 else low
+            spread = np.zeros(len(taps) * 2**level + 1)
+            spread[: -1 : 2**level] = taps
+            combined = np.convolve(combined, spread)
+        return combined
+
+    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        kernels = [self._kernel(letter) for letter in str(self.band)]
+        axes = self._axes_for(image, len(kernels))
+        return _pooled(image, kernels, axes, self.pooling, self.padding, start, stop)
+
+
+def _along(axes: list[int], radii: Any) -> np.ndarray:
+    reach = np.zeros(3, int)
+    reach[axes] = radii
+    return reach
+
+
+def _pooled(
+    image: LazyImage,
+    kernels: list[np.ndarray],
+    axes: list[int],
+    pooling: str | None,
+    padding: str,
+    start: np.ndarray,
+    stop: np.ndarray,
+) -> np.ndarray:
+    """Convolve with kernels of one odd length, and pool over their rotations."""
+    block = image.around(start, stop, _along(axes, len(kernels[0]) // 2), padding)
+    if pooling is None:
+        return _convolve(block, kernels, axes)
+    # Rotations that give the same kernels are equally many for each, so one of each will do.
+    distinct = {np.concatenate(turned).tobytes(): turned for turned in _rotations(kernels)}
+    return pool((_convolve(block, turned, axes) for turned in distinct.values()), pooling)
+
+
+def _rotations(kernels: list[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    for order in permutations(range(len(kernels))):
+        swaps = sum(a > b for a, b in combinations(order, 2))
+        for steps in product((1, -1), repeat=len(kernels)):
+            if math.prod(steps) == (-1) ** swaps:
+                yield [kernels[i][::step] for i, step in zip(order, steps, strict=True)]
+
+
+def _convolve(block: np.ndarray, kernels: Sequence[np.ndarray], axes: Sequence[int]) -> np.ndarray:
+    """Convolve along each axis in turn, keeping the voxels that the whole kernel covers."""
+    for weights, axis in zip(kernels, axes, strict=True):
+        shape = list(block.shape)
+        shape[axis] -= len(weights) - 1
+        result = np.zeros(shape)
+        n_lines, stride = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        lines = np.require(block, np.float64, ["C", "W"]).reshape(n_lines, -1)
+        _correlate(lines, np.array(weights[::-1], float), stride, result.reshape(n_lines, -1))
+        block = result
+    return block
+
+
+@kernel
+def _correlate(lines: np.ndarray, weights: np.ndarray, stride: int, result: np.ndarray) -> None:
+    """Add one tap at a time to stretches that fit the CPU's cache, in loops that it vectorises."""
+    for line in range(len(lines)):
+        for first in range(0, result.shape[1], _STRETCH):
+            sums = result[line, first : first + _STRETCH]
+            for tap in range(len(weights)):
+                weight, values = weights[tap], lines[line, first + tap * stride :]
+                if weight != 0:
+                    for i in range(len(sums)):
+                        sums[i] += weight * values[i]
