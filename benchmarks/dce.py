@@ -1,4 +1,4 @@
-"""Speed and accuracy of the DCE chain: `python benchmarks/dce.py [tofts|real|speed|transfer]`."""
+"""Speed and accuracy of the DCE chain: `python benchmarks/dce.py [study ...]`."""
 
 import sys
 import time
@@ -130,7 +130,36 @@ def transfer():
         print(f"  seed {seed}, worst onset in seconds: {np.round(errors, 1)}")
 
 
+def halved():
+    print("Trained on other patients' real curves; accuracy on all frames, and on every second")
+    scans = []
+    for patient, curves, times, aif in real_scans():
+        curves = curves[abs(curves).max(axis=1) < 10][::4]
+        labels = fit_tofts(curves, times, aif)["vp"].to_numpy() / 0.6 < 0.02
+        scans.append((patient, 1 + curves, times, 1 + aif, labels))
+    labels = np.concatenate([scan[-1] for scan in scans])
+    patients = np.concatenate([[scan[0]] * len(scan[-1]) for scan in scans])
+    for kind in ("bolus", "linear"):
+        whole, *halves = (
+            np.vstack(
+                [
+                    normalize_curves(c[:, f], t[f], a[f], interpolation=kind)
+                    for _, c, t, a, _ in scans
+                ]
+            )
+            for f in (slice(None), slice(0, None, 2), slice(1, None, 2))
+        )
+        for name, features in FEATURES.items():
+            right = np.empty((3, len(labels)))
+            for patient in np.unique(patients):
+                test = patients == patient
+                model = make_pipeline(features, StandardScaler(), VoxelClassifier())
+                model.fit(whole[~test], labels[~test], voxelclassifier__groups=patients[~test])
+                right[:, test] = [model.predict(X[test]) == labels[test] for X in (whole, *halves)]
+            print(f"  {kind}, {name}: {right[0].mean():.1%}, {right[1:].mean():.1%}")
+
+
 if __name__ == "__main__":
-    for study in (tofts, real, speed, transfer):
+    for study in (tofts, real, speed, transfer, halved):
         if study.__name__ in sys.argv[1:] or not sys.argv[1:]:
             study()
