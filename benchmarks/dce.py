@@ -1,11 +1,10 @@
 """Speed and accuracy of the DCE chain: `python benchmarks/dce.py [study ...]`."""
 
-import sys
 import time
 
 import numpy as np
 import pandas as pd
-from _common import DATA, best_time
+from _common import DATA, best_time, record_race, run_parts
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
 from sklearn.decomposition import PCA
@@ -66,7 +65,7 @@ def tofts():
     peer = best_time(lambda: list(map(fit_one, some)), 1) / len(some)
     fitted = tofts_curves(times, aif, *fit_tofts(some, times, aif).to_numpy().T)
     excess = np.square(fitted - some).sum(axis=1) / 2 / list(map(fit_one, some)) - 1
-    print(f"fit_tofts {ours * 1e6:.1f} µs a voxel, SciPy {peer * 1e3:.1f} ms: {peer / ours:.0f}x")
+    record_race("`fit_tofts`, one voxel of 70 frames", ours, "SciPy's `least_squares`", peer)
     print(f"Squared error over SciPy's: {excess.min():+.1e} to {excess.max():+.1e}")
 
 
@@ -104,7 +103,7 @@ def speed():
     middle = time.process_time()
     SVC(C=200, gamma=0.2).fit(X[:20_000], y[:20_000])
     ours, peer = middle - start, time.process_time() - middle
-    print(f"VoxelClassifier on 320,000: {ours:.1f} s; uncalibrated SVC on 20,000: {peer:.1f} s")
+    record_race("`VoxelClassifier.fit`, 320,000 curves", ours, "`SVC` on only 20,000", peer)
 
 
 def transfer():
@@ -160,6 +159,4 @@ def halved():
 
 
 if __name__ == "__main__":
-    for study in (tofts, real, speed, transfer, halved):
-        if study.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            study()
+    run_parts(tofts, real, speed, transfer, halved)

@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from _common import DATA, best_time
+from _common import DATA, best_time, record_race, run_parts
 from scipy import ndimage
 from scipy.optimize import isotonic_regression, minimize
 from scipy.spatial import ConvexHull
@@ -30,15 +30,15 @@ def nelder_mead(x, y):
     return minimize(h1, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex}).fun
 
 
-def speed(patches):
-    lesions = [(np.argwhere(p.mask) * p.spacing, p.intensities()) for p in patches]
+def speed():
+    lesions = [(np.argwhere(p.mask) * p.spacing, p.intensities()) for p in load()]
     start = time.process_time()
     theirs = np.array([nelder_mead(*lesion) for lesion in lesions])
     slow = time.process_time() - start
     fast = best_time(lambda: [fit_ellipsoid(*lesion) for lesion in lesions])
     ours = np.array([fit_ellipsoid(*lesion).h1 for lesion in lesions])
     moments = np.median([fit_ellipsoid(*lesion, fit="moments").h1 for lesion in lesions])
-    print(f"fit_ellipsoid {fast:.2f} s, Nelder-Mead {slow:.1f} s: {slow / fast:.0f} times faster")
+    record_race("`fit_ellipsoid`, 51 sarcomas", fast, "SciPy's Nelder-Mead", slow)
     print(
         f"median h1 {np.median(ours):.3f}, Nelder-Mead {np.median(theirs):.3f}, start {moments:.3f}"
     )
@@ -46,14 +46,6 @@ def speed(patches):
         "h1 over Nelder-Mead's, min, median, max:",
         np.percentile(ours / theirs, [0, 50, 100]).round(3),
     )
-
-
-def scaling():
-    for size in (50, 100):
-        x = np.argwhere(np.ones((size,) * 3)) / size
-        y = np.exp(-(((x - 0.4) / [0.2, 0.3, 0.15]) ** 2).sum(axis=1))
-        y += np.random.default_rng(0).normal(1, 0.2, len(x))
-        print(f"{len(x):,} voxels: {best_time(lambda x=x, y=y: fit_ellipsoid(x, y), 1):.2f} s")
 
 
 def versions(patch, rng):
@@ -86,9 +78,9 @@ def icc(table):
     return (between - within) / (between + (repeats - 1) * within)
 
 
-def stability(patches):
+def stability():
     rng, results = np.random.default_rng(0), {}
-    for patch in patches:
+    for patch in load():
         for name, pairs in versions(patch, rng).items():
             for fit in ("least_squares", "moments"):
                 models = [fit_ellipsoid(Region(*p, spacing=patch.spacing), fit=fit) for p in pairs]
@@ -99,9 +91,10 @@ def stability(patches):
         print(f"ICC, {name}, {fit}: h1 {h1:.2f}, gn_p95 {gn_p95:.2f}")
 
 
-if __name__ == "__main__":
+def load():
     folders = sorted((DATA / "sts/nifti").iterdir())
-    patches = [Region(f / "PET_image.nii.gz", f / "PET_mask.nii.gz").load(20) for f in folders]
-    speed(patches)
-    scaling()
-    stability(patches)
+    return [Region(f / "PET_image.nii.gz", f / "PET_mask.nii.gz").load(20) for f in folders]
+
+
+if __name__ == "__main__":
+    run_parts(speed, stability)

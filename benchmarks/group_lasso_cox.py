@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from _common import best_time
+from _common import best_time, record_race
 
 SIZES = [(1000, 80, 6), (785, 115, 10), (10000, 144, 6)]
 
@@ -90,26 +90,25 @@ def compare(n, n_groups, size, smoothness, adelie_python):
             np.savez(file, X=X, event=event, time=time, size=size, alphas=alphas)
             subprocess.run([adelie_python, __file__, "--worker", file], check=True)
             peer = dict(np.load(file))
-    print(f"{n} rows, {n_groups} groups of {size}, smooth over {smoothness} columns")
+    model = GroupLassoCox(groups, alpha=alphas[-1], alphas=alphas)
+    seconds = best_time(lambda: model.fit(X, y))
+    work = f"`GroupLassoCox` path, {n:,} rows, {n_groups} groups of {size}"
+    worst = violation(X, event, time, size, alphas, model.coef_path_)
+    print(f"{work}: {seconds:.3f} s, KKT violation {worst:.0e}")
     if peer:
         worst = violation(X, event, time, size, alphas, peer["path"])
-        print(f"  adelie          {peer['seconds']:6.3f} s  KKT {worst:.0e}")
-    for name, options in {"tol=1e-4": {"tol": 1e-4}, "default": {}}.items():
-        model = GroupLassoCox(groups, alpha=alphas[-1], alphas=alphas, **options)
-        seconds = best_time(lambda model=model: model.fit(X, y))
-        worst = violation(X, event, time, size, alphas, model.coef_path_)
-        ratio = f"  {peer['seconds'] / seconds:.1f} times adelie's speed" if peer else ""
-        print(f"  ours, {name:9} {seconds:6.3f} s  KKT {worst:.0e}{ratio}")
+        print(f"adelie's KKT violation {worst:.0e}")
+        record_race(work, seconds, "adelie", float(peer["seconds"]))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--adelie", metavar="PYTHON")
+    parser.add_argument("--smoothness", type=float, default=2, metavar="COLUMNS")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.worker:
         run_adelie(arguments.worker)
     else:
-        for smoothness in (2, 8):
-            for shape in SIZES:
-                compare(*shape, smoothness, arguments.adelie)
+        for shape in SIZES:
+            compare(*shape, arguments.smoothness, arguments.adelie)

@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from _common import DATA, best_time
+from _common import DATA, best_time, record
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from joblib import Parallel, delayed
@@ -96,7 +96,8 @@ def overhead():
     splits = compare({"m": MODEL}, X, y).splits
     ours = best_time(lambda: compare({"m": MODEL}, X, y).scores, 9)
     plain = best_time(lambda: cross_validate(MODEL, X, y, cv=splits, scoring="roc_auc"), 9)
-    print(f"compare {ours:.3f} s, cross_validate {plain:.3f} s: {ours / plain - 1:+.1%}")
+    what = "`compare` over `cross_validate`, with selection, SMOTE and a logistic model"
+    record("Also", What=what, Measured=f"{ours / plain:.2f} times the time")
 
 
 def combat():

@@ -4,18 +4,13 @@ import time
 import warnings
 
 import numpy as np
-import pandas as pd
-from _common import DATA, best_time
+from _common import DATA, best_time, record_race, run_parts
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, lasso_path
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
 
-from skradiomics import Region
+from skradiomics import read_cohort
 from skradiomics.datasets import make_lesions
-from skradiomics.ellipsoid import EllipsoidGradientTransformer
 from skradiomics.quantlets import QuantileFeatures, QuantletClassifier, QuantletTransformer
 from skradiomics.quantlets._basis import ALPHA, Choice, learn_basis
 from skradiomics.quantlets._dictionary import (
@@ -39,7 +34,8 @@ def fit_on_lasso_path(samples):
     return learn_basis(choices, dictionary, 40, 0.999)
 
 
-def speed(lesions):
+def speed():
+    _, lesions = load()
     rng = np.random.default_rng(0)
     samples = [rng.choice(lesion, len(lesion)) for lesion in (4 * lesions)[:200]]
 
@@ -54,27 +50,11 @@ def speed(lesions):
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         fit_on_lasso_path(samples)
     slow = time.process_time() - start
-    print(f"fit on 200: {fast:.2f} s, on lasso_path {slow:.1f} s: {slow / fast:.0f} times faster")
+    record_race("`QuantletTransformer.fit`, 200 lesions", fast, "the same on `lasso_path`", slow)
 
 
-def search(regions, y):
-    def cost(X, *steps):
-        model = make_pipeline(*steps, StandardScaler(), LogisticRegression())
-        grid = {"logisticregression__C": np.logspace(-3, 0, 10)}
-        return best_time(lambda: GridSearchCV(model, grid, scoring="roc_auc").fit(X, y))
-
-    cached = best_time(lambda: QuantletTransformer().fit(regions[:40]))
-    print(f"fit on 40, cached: {1e3 * cached:.1f} ms")
-    for name, step in {
-        "quantlets": QuantletTransformer(),
-        "ellipsoid": EllipsoidGradientTransformer(),
-        "both": make_union(QuantletTransformer(), EllipsoidGradientTransformer()),
-    }.items():
-        ratio = cost(regions, step) / cost(pd.DataFrame(step.fit_transform(regions)))
-        print(f"10 x 5 search, warm cache, {name}: {ratio:.1f} times that on a table")
-
-
-def held_out(regions, lesions):
+def held_out():
+    regions, lesions = load()
     truth = np.array([np.quantile(s, probability_grid(256), method="weibull") for s in lesions])
     rng, sizes, worst = np.random.default_rng(0), [], []
     for _ in range(500):
@@ -109,12 +89,10 @@ def classification():
     print("p of the largest |beta|:", np.array(rows)[:, 3].round(2))
 
 
+def load():
+    regions = read_cohort(DATA / "sts/cohort.csv")[["region"]]
+    return regions, [region.intensities() for region in regions["region"]]
+
+
 if __name__ == "__main__":
-    cohort = pd.read_csv(DATA / "sts/cohort.csv")
-    paths = zip(cohort["pet_image"], cohort["pet_mask"], strict=True)
-    regions = pd.DataFrame({"pet": [Region(DATA / "sts" / a, DATA / "sts" / b) for a, b in paths]})
-    lesions = [region.intensities() for region in regions["pet"]]
-    search(regions, cohort["lung_mets"])
-    held_out(regions, lesions)
-    classification()
-    speed(lesions)
+    run_parts(speed, held_out, classification)

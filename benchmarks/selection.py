@@ -1,9 +1,7 @@
-"""The selectors' speed; with --accuracy, what they recover and how they score on noise."""
-
-import sys
+"""The selectors' speed, what they recover and how they score on noise."""
 
 import numpy as np
-from _common import best_time
+from _common import best_time, record_race, run_parts
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -36,24 +34,8 @@ def univariate():
         peer = 20 * best_time(
             lambda X=X, y=y: [CoxPHSurvivalAnalysis().fit(X[:, [j]], y) for j in range(100)], 1
         )
-        print(
-            f"UnivariateCoxSelector, {n} x 2,000: {ours * 1e3:.0f} ms; a scikit-survival loop "
-            f"{peer:.1f} s (from 100 columns), {peer / ours:.0f} times as long"
-        )
-
-
-def cfs():
-    rng = np.random.default_rng(0)
-    hidden = rng.normal(size=(320_000, 4))
-    X = hidden @ rng.normal(size=(4, 32)) + rng.normal(size=(320_000, 32))
-    y = hidden.sum(axis=1) > rng.normal(size=320_000)
-    for search in ("best_first", "greedy", "genetic"):
-        seconds = [
-            best_time(lambda n=n, search=search: CFSSelector(search).fit(X[:n], y[:n]), 1)
-            for n in (20_000, 80_000, 320_000)
-        ]
-        times = ", ".join(f"{value:.2f}" for value in seconds)
-        print(f"CFSSelector({search!r}), 20,000, 80,000 and 320,000 x 32: {times} s")
+        work = f"`UnivariateCoxSelector`, {n} × 2,000"
+        record_race(work, ours, "a scikit-survival loop, from 100 columns", peer)
 
 
 def accuracy():
@@ -82,5 +64,4 @@ def accuracy():
 
 
 if __name__ == "__main__":
-    for study in [accuracy] if "--accuracy" in sys.argv else [univariate, cfs]:
-        study()
+    run_parts(univariate, accuracy)

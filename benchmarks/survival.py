@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from _common import DATA, best_time
+from _common import DATA, best_time, record_race, run_parts
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
@@ -30,10 +30,8 @@ def best_subset():
         model.set_params(max_features=None).fit(X, y)
         seconds = time.process_time() - start
         each = seconds / model.n_models_
-        print(
-            f"{n} patients, 2**{p} models by concordance: {seconds:.1f} s, {each * 1e6:.1f} µs a "
-            f"model; scikit-survival {peer * 1e3:.1f} ms, {peer / each:.0f} times as long"
-        )
+        work = f"`BestSubsetCox`, {n} patients, each of {2**p:,} models with its concordance"
+        record_race(work, each, "scikit-survival", peer)
 
 
 def cutpoint():
@@ -52,5 +50,4 @@ def cutpoint():
 
 
 if __name__ == "__main__":
-    best_subset()
-    cutpoint()
+    run_parts(best_subset, cutpoint)

@@ -1,9 +1,8 @@
 """Measure TriangulationGroupLassoCox: selection, meshes of real outlines, and memory.
 
-    python benchmarks/triangulation.py [simulation] [settings] [meshes] [memory] [--seeds N]
+python benchmarks/triangulation.py [simulation] [tables] [meshes] [memory] [full_study] [--seeds N]
 
-`simulation` is the paper's study; `settings` adds its correlations and noise, and is left out of
-a default run.
+`tables` and `full_study` take several minutes each, and are left out of a default run.
 """
 
 import argparse
@@ -18,44 +17,63 @@ from pathlib import Path
 import numpy as np
 from _common import DATA
 from PIL import Image
+from scipy import ndimage, stats
+from sklearn.model_selection import cross_val_score
 from sksurv.util import Surv
 
 from skradiomics.datasets import make_roi_survival
+from skradiomics.model_selection import StratifiedSurvivalKFold
+from skradiomics.survival import concordance_score, integrated_auc_score
 from skradiomics.triangulation import BernsteinTransformer, TriangulationGroupLassoCox
 
 MAMMOGRAMS = DATA / "mammo_ddsm_tissue"
+SIZES, SHARES = (80, 144), (0.025, 0.05, 0.1)
+RESULT = "true {:6.1%}  others {:5.1%}  concordance {:.3f}  integrated AUC {:.3f}"
 FULL_SIZE = (3328, 4096)  # width and height: 13.6 million pixels
 
 
-def study(seeds, n_triangles, adaptive=True, **settings):
-    """Fit on 1,000 patients and score on 500 more, and describe the means over the seeds."""
+def study(seeds, n_triangles, n=1000, adaptive=True, **settings):
+    """Fit on `n` patients and score on 500 more, and return the means over the seeds."""
     rows = []
-    for seed in range(seeds):
+    for seed in seeds:
         X, y, truth = make_roi_survival(
-            1500, n_triangles=n_triangles, return_truth=True, random_state=seed, **settings
+            n + 500, n_triangles=n_triangles, return_truth=True, random_state=seed, **settings
         )
-        start = time.process_time()
         model = TriangulationGroupLassoCox(n_triangles=n_triangles, adaptive=adaptive)
-        model.fit(X[:1000], y[:1000])
-        seconds = time.process_time() - start
+        risk = model.fit(X[:n], y[:n]).predict(X[n:])
         chosen = np.isin(range(n_triangles), model.selected_triangles_)
         found, others = chosen[truth.triangles].mean(), np.delete(chosen, truth.triangles).mean()
-        rows.append((found, others, model.score(X[1000:], y[1000:]), seconds))
-    return "true {:6.1%}  others {:5.1%}  concordance {:.3f}  {:.1f} s".format(*np.mean(rows, 0))
+        rows.append(
+            (found, others, concordance_score(y[n:], risk), integrated_auc_score(y[n:], risk))
+        )
+    return np.mean(rows, axis=0)
 
 
 def simulation(seeds):
-    for n_triangles, active, adaptive in itertools.product(
-        (80, 144), (0.025, 0.05, 0.1), (True, False)
-    ):
-        result = study(seeds, n_triangles, adaptive, active=active)
-        print(f"J={n_triangles:<3} active={active:<5} adaptive={adaptive!s:5}  {result}")
+    for n_triangles, active, adaptive in itertools.product(SIZES, SHARES, (True, False)):
+        result = study(range(seeds), n_triangles, adaptive=adaptive, active=active)
+        print(
+            f"J={n_triangles:<3} active={active:<5} adaptive={adaptive!s:5}", RESULT.format(*result)
+        )
 
 
-def settings(seeds):
-    for within, between, noise in itertools.product((0.4, 0.8), (0, 0.1), (0, 0.2)):
-        result = study(seeds, 144, active=0.1, rho_within=within, rho_between=between, noise=noise)
-        print(f"J=144 active=0.1 within={within} between={between:<3} noise={noise:<3}  {result}")
+def tables(seeds):
+    """Each cell of the paper's Tables 1 and 2, averaged over its four correlations and noises."""
+    for between, n, n_triangles, active in itertools.product((0, 0.1), (1000, 2000), SIZES, SHARES):
+        results = [
+            study(
+                range(k * seeds, (k + 1) * seeds),
+                n_triangles,
+                n,
+                active=active,
+                rho_within=within,
+                rho_between=between,
+                noise=noise,
+            )
+            for k, (within, noise) in enumerate(itertools.product((0.4, 0.8), (0, 0.2)))
+        ]
+        setting = f"between={between:<3} n={n} J={n_triangles:<3} active={active:<5}"
+        print(setting, RESULT.format(*np.mean(results, axis=0)), flush=True)
 
 
 def meshes(_):
@@ -84,16 +102,45 @@ def fit_files(files, mask):
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, time.process_time() - start
 
 
-def memory(_):
+def film():
+    """Return a real mammogram at full size, and its outline."""
     name = "A_0002_1_RIGHT_MLO.png"
     image = np.array(Image.open(MAMMOGRAMS / "images" / name).resize(FULL_SIZE), dtype=np.uint16)
     outline = Image.open(MAMMOGRAMS / "labels" / name).resize(FULL_SIZE, Image.Resampling.NEAREST)
-    rng = np.random.default_rng(0)
+    return image, np.array(outline) > 0
+
+
+def full_study(_):
+    """The paper's size: 785 files that differ by smooth fields, whose one patch sets the risk."""
+    (image, mask), rng = film(), np.random.default_rng(0)
+    fields = ndimage.gaussian_filter(rng.normal(size=(785, 64, 52)), (0, 1.5, 1.5))
+    fields = (64 + 16 * fields / fields.std()).clip(0, 127).astype(np.uint8)
+    risk = stats.zscore(fields[:, 38:44, 12:18].mean(axis=(1, 2)))
+    onset, end = rng.exponential(np.exp(-1.5 * risk)), rng.exponential(0.3, 785)
+    y = Surv.from_arrays(onset <= end, np.minimum(onset, end))
+    with tempfile.TemporaryDirectory() as folder:  # 11 GB
+        files, half = [Path(folder) / f"{i}.tif" for i in range(785)], (image // 2).astype(np.uint8)
+        for file, field in zip(files, fields, strict=True):
+            Image.fromarray(half + field.repeat(64, 0).repeat(64, 1)).save(file)
+        start = time.process_time()
+        model = TriangulationGroupLassoCox(mask, n_triangles=115, degree=3, cv=5).fit(files, y)
+        middle = time.process_time()
+        scores = cross_val_score(model, files, y, cv=StratifiedSurvivalKFold(10))
+    covered = model.roi_[38 * 64 : 44 * 64, 12 * 64 : 18 * 64].mean()
+    print(
+        f"785 images, {y['event'].sum()} events: fit {middle - start:.0f} s, then 10 outer folds "
+        f"{time.process_time() - middle:.0f} s; concordance {scores.mean():.2f}; "
+        f"{len(model.selected_triangles_)} triangles cover {covered:.0%} of the planted patch"
+    )
+
+
+def memory(_):
+    (image, outline), rng = film(), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder) / f"{i}.tif" for i in range(48)]
         for file in files:
             Image.fromarray(16 * image + rng.integers(64, size=image.shape, dtype="u2")).save(file)
-        masks = {"given": np.array(outline) > 0, "learned": None}
+        masks = {"given": outline, "learned": None}
         for (kind, mask), count in itertools.product(masks.items(), (12, 48)):
             with ProcessPoolExecutor(1, get_context("forkserver")) as fresh:
                 peak, seconds = fresh.submit(fit_files, files[:count], mask).result()
@@ -105,6 +152,6 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["simulation", "meshes", "memory"])
     parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (simulation, settings, meshes, memory)}
+    parts = {part.__name__: part for part in (simulation, tables, meshes, memory, full_study)}
     for part in arguments.parts:
         parts[part](arguments.seeds)

@@ -47,10 +47,10 @@ class ImportanceSelector(BaseSelector):
 
     Attributes
     ----------
-    importances_ : ndarray of shape (n_features_in_,)
+    importances_ : ndarray of shape (n_features,)
         0 for constants and for copies of an earlier column. Ties go to the column that correlates
         best with the target.
-    support_ : ndarray of bool, of shape (n_features_in_,)
+    support_ : ndarray of bool, of shape (n_features,)
         The columns that are kept.
     n_features_in_ : int
         The number of columns seen in `fit`.

@@ -46,7 +46,7 @@ class QuantletTransformer(BaseRegionExtractor):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_quantiles)
+    components_ : ndarray of shape (n_components, n_quantiles)
         The basis. ``components_ @ components_.T / n_quantiles`` is the identity.
     n_components_ : int
         The number of basis elements.
