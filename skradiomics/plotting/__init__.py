@@ -1,0 +1,39 @@
+"""Pictures of Regions, of each method, and of a comparison.
+
+Each function draws on the `ax` that it is given, or else on a new pyplot figure. The names that
+`__all__` leaves out serve the reports.
+"""
+
+from ._axes import BLUE as BLUE
+from ._classification import out_of_fold as out_of_fold
+from ._classification import plot_calibration, plot_roc
+from ._comparison import BASELINE as BASELINE
+from ._comparison import plot_score_grid, plot_scores, plot_selection_frequency
+from ._comparison import score_grid as score_grid
+from ._dce import plot_dce_curves, plot_subvolume
+from ._ellipsoid import plot_gradient_map, plot_uptake_profile
+from ._quantlets import plot_beta, plot_quantile_functions, plot_quantlet_basis
+from ._region import plot_region
+from ._survival import plot_kaplan_meier, plot_penalty_path
+from ._thumbnail import thumbnail as thumbnail
+from ._triangulation import plot_coefficient_image, plot_mesh
+
+__all__ = [
+    "plot_beta",
+    "plot_calibration",
+    "plot_coefficient_image",
+    "plot_dce_curves",
+    "plot_gradient_map",
+    "plot_kaplan_meier",
+    "plot_mesh",
+    "plot_penalty_path",
+    "plot_quantile_functions",
+    "plot_quantlet_basis",
+    "plot_region",
+    "plot_roc",
+    "plot_score_grid",
+    "plot_scores",
+    "plot_selection_frequency",
+    "plot_subvolume",
+    "plot_uptake_profile",
+]

@@ -1,0 +1,81 @@
+"""What all the plots share: colours, new axes, and text that stays text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which readers with any colour vision can tell apart.
+BLUE, RED, GREEN, PINK, ORANGE, SKY = COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+)
+GREY = "#666666"
+GUIDE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": ":", "zorder": 0}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+_DASHES = ("-", "--", "-.", ":")
+
+
+def new_axes(width: float, height: float, n: int = 1) -> list[Axes]:
+    """Open a pyplot figure, in inches, with a row of axes."""
+    from matplotlib import pyplot
+
+    return list(
+        pyplot.subplots(1, n, figsize=(width, height), layout="constrained", squeeze=False)[1][0]
+    )
+
+
+def axes(ax: Axes | None, width: float = 5.0, height: float = 3.8) -> Axes:
+    """Return `ax`, or new axes, without the top and right of the frame."""
+    ax = new_axes(width, height)[0] if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def style(number: int) -> dict[str, Any]:
+    """Return the colour and dashes of a plot's n-th line."""
+    round_, colour = divmod(number, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[round_ % len(_DASHES)]}
+
+
+def legend(ax: Axes, handles: dict[Any, Any], **options: Any) -> None:
+    """Add a legend whose labels may hold a ``$`` or start with ``_``."""
+    options = {"frameon": False, "fontsize": "small", "title_fontsize": "small"} | options
+    box = ax.legend(list(handles.values()), ["label"] * len(handles), alignment="left", **options)
+    for text, label in zip(box.get_texts(), handles, strict=True):
+        text.set(text=str(label), **PLAIN)
+
+
+def name_rows(ax: Axes, names: Iterable[Any]) -> None:
+    """Label the rows 0, 1, ... from the top down."""
+    labels = list(map(str, names))
+    ax.set_yticks(range(len(labels)), labels, **PLAIN)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def colour_bar(ax: Axes, image: Any, label: str) -> None:
+    """Put a colour scale beside the axes, as tall as they are."""
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.045, 1)))
+    bar.set_label(label, **PLAIN)
+
+
+def outline(ax: Axes, mask: np.ndarray, size: Any, corner: Any = (0, 0), **line: Any) -> Any:
+    """Trace the edges of a mask's pixels, whose `size` and first `corner` are (down, across)."""
+    from matplotlib.collections import LineCollection
+
+    pieces = []
+    for axis, along in enumerate([(0, 1), (1, 0)]):
+        starts = np.argwhere(np.diff(mask, axis=axis, prepend=False, append=False))
+        pieces.append(np.stack([starts, starts + along], axis=1))
+    edges = (np.concatenate(pieces) * size + corner)[..., ::-1]
+    return ax.add_collection(LineCollection(list(edges), capstyle="round", **line), autolim=False)

@@ -1,0 +1,106 @@
+"""Cutting a patch into planes that face the way a radiologist expects."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..io import Volume
+from ..io._source import format_of
+from ..region import Patch, Region
+
+# The world axes (right, anterior, superior) that run down and across each plane.
+PLANES = {"axial": (1, 0), "coronal": (2, 0), "sagittal": (2, 1)}
+_OBLIQUE = np.sin(np.radians(20))  # from this tilt on, an edge gets a second letter
+
+
+class Plane(NamedTuple):
+    """One slice of a patch. Pairs are (down, across), and lengths are in mm.
+
+    Attributes
+    ----------
+    name : str
+    pixel : ndarray
+        The size of a pixel.
+    voxels : tuple of ndarray
+        ``volume[voxels]`` is the slice, with its first row at the top.
+    corner, field : ndarray
+        The top left and the size of the part to show.
+    letters : list of str
+        The patient's directions at the left, right, top and bottom; none if they are unknown.
+    """
+
+    name: str
+    pixel: np.ndarray
+    voxels: tuple[np.ndarray, ...]
+    corner: np.ndarray
+    field: np.ndarray
+    letters: list[str]
+
+
+def has_position(region: Region, patch: Patch) -> bool:
+    """Say whether a Region's axes are known to be the patient's, unlike an array's or a PNG's."""
+    kind = format_of(region.image)
+    if isinstance(region.image, Volume) or kind == "dicom":  # these come with or without one
+        return not np.allclose(patch.grid_affine, np.diag([*patch.spacing, 1]))
+    return kind not in ("array", "picture")
+
+
+def brightest_frame(patch: Patch) -> int:
+    """Return the frame of a 4D patch with the highest mean inside the mask."""
+    return int(patch.intensities().mean(axis=0).argmax())
+
+
+def cut_planes(patch: Patch, margin: float, placed: bool) -> list[Plane]:
+    """Return the slices in which the mask is largest, on one scale, with `margin` round it."""
+    from nibabel import io_orientation
+
+    directions = patch.affine[:3, :3] / patch.spacing
+    world, sign = io_orientation(patch.affine).T
+    flat = [axis for axis, size in enumerate(patch.grid_shape) if size == 1]
+    if flat == [2] and not placed:  # rows and columns, as a picture has
+        world, sign = np.array([1, 0, 2]), -np.ones(3)
+    # Each axis is walked towards the patient's left, back or feet.
+    walks = [np.arange(n)[:: -int(s)] for n, s in zip(patch.mask.shape, sign, strict=True)]
+    mask = patch.mask[np.ix_(*walks)]
+    areas = [mask.sum(axis=others) for others in [(1, 2), (0, 2), (0, 1)]]
+    low, high = np.array([np.flatnonzero(area)[[0, -1]] + [0, 1] for area in areas]).T
+    size = patch.spacing * mask.shape
+    wide = np.delete(np.arange(3), flat[-1:])
+    side = min(((high - low) * patch.spacing)[wide].max() + 2 * margin, size[wide].max())
+    field = np.minimum(side, size) if flat else np.full(3, side)
+    spare = size - field
+    corner = ((low + high) * patch.spacing - field) / 2
+    corner = np.where(spare > 0, corner.clip(0, np.abs(spare)), spare / 2)
+
+    planes = []
+    for name, pair in PLANES.items():
+        down, across = shown = np.argsort(world)[list(pair)]
+        normal = 3 - down - across
+        if flat and normal != flat[-1]:
+            continue
+        largest = np.flatnonzero(areas[normal] == areas[normal].max())
+        index = {down: walks[down][:, None], across: walks[across]}
+        index[normal] = walks[normal][largest[len(largest) // 2]]
+        edges = [way * sign[a] * directions[:, a] for a in (across, down) for way in (1, -1)]
+        letters = [_letters(edge) for edge in edges if placed]
+        voxels = index[0], index[1], index[2]
+        planes.append(
+            Plane(name, patch.spacing[shown], voxels, corner[shown], field[shown], letters)
+        )
+    return planes
+
+
+def grey_window(image: np.ndarray, mask: np.ndarray, planes: list[Plane]) -> tuple[float, float]:
+    """Return a range of intensities that spans nearly all of the planes and of the mask."""
+    samples = [np.concatenate([image[plane.voxels].ravel() for plane in planes]), image[mask]]
+    finite = [values[np.isfinite(values)] for values in samples]
+    limits = [np.percentile(values, [0.5, 99.5]) for values in finite if len(values)]
+    low, high = float(np.min(limits)), float(np.max(limits))
+    return (low, high) if high > low else (low - 1, high + 1)
+
+
+def _letters(direction: np.ndarray) -> str:
+    order = np.argsort(-np.abs(direction))
+    return "".join(
+        ("RAS" if direction[k] > 0 else "LPI")[k] for k in order if abs(direction[k]) > _OBLIQUE
+    )

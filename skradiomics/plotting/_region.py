@@ -1,0 +1,176 @@
+"""A Region's planes, with contours and maps on top."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import ndimage
+
+from .._validation import check_number, check_option
+from ..region import Patch, Region
+from ._axes import GREEN, ORANGE, PINK, PLAIN, SKY, colour_bar, legend, new_axes, outline
+from ._planes import Plane, brightest_frame, cut_planes, grey_window, has_position
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_CONTOURS = (ORANGE, SKY, PINK, GREEN)
+_EDGES = [(0.02, 0.5, "left", "center"), (0.98, 0.5, "right", "center")]
+_EDGES += [(0.5, 0.98, "center", "top"), (0.5, 0.02, "center", "bottom")]
+
+
+def plot_region(
+    region: Region,
+    *,
+    plane: str | None = None,
+    margin: float = 15.0,
+    frame: int | None = None,
+    window: tuple[float, float] | None = None,
+    contours: Mapping[str, Region | Patch] | None = None,
+    overlay: Region | None = None,
+    cmap: str = "viridis",
+    limits: tuple[float, float] | None = None,
+    label: str = "Intensity",
+    ax: Any = None,
+) -> Figure:
+    """Show the axial, coronal and sagittal slices in which a Region's mask is largest.
+
+    The patient's right is on the left, as in radiology, whatever the order and direction of the
+    image's axes. The edges have no letters if the image has no position, as an array has not.
+
+    Parameters
+    ----------
+    region : Region
+        A 2D, 3D or 4D image, which is shown after its preprocessing steps.
+    plane : {"axial", "coronal", "sagittal"}, default=None
+        Show only this one.
+    margin : float, default=15.0
+        How much to show round the mask, in mm; ``np.inf`` is the whole image.
+    frame : int, default=None
+        The frame of a 4D image; by default the brightest inside the mask.
+    window : (float, float), default=None
+        The intensities that are black and white.
+    contours : dict of str to Region or Patch, default=None
+        Other masks to outline, by name.
+    overlay : Region, default=None
+        A map to show in colour, inside its own mask.
+    cmap : str, default="viridis"
+        The colours of `overlay`.
+    limits : (float, float), default=None
+        The values of `overlay` at the ends of `cmap`.
+    label : str, default="Intensity"
+        What the colour bar measures, with its unit: `overlay`, or else the image.
+    ax : Axes or sequence of Axes, default=None
+        One for each plane.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from skradiomics.datasets import make_lesions
+    >>> from skradiomics.plotting import plot_region
+    >>> X, _ = make_lesions(1, random_state=0)
+    >>> len(plot_region(X["region"].iloc[0], label="SUV").axes)
+    3
+    """
+    if not isinstance(region, Region):
+        raise ValueError(f"Give one Region, such as X.iloc[0, 0]; got a {type(region).__name__}.")
+    if margin != np.inf:
+        check_number(margin, "margin", at_least=0)
+    box = region.load(dynamic=None)
+    # The shorter sides need more margin to fill a square.
+    patch = region.load(margin + (box.spacing * box.mask.shape).max() / 2, dynamic=None)
+    planes = cut_planes(patch, margin, has_position(region, patch))
+    check_option(plane, "plane", [None, *(each.name for each in planes)])
+    image, moment = _choose_frame(patch, frame)
+    low, high = grey_window(image, patch.mask, planes) if window is None else window
+    planes = [each for each in planes if plane in (None, each.name)]
+    panels = new_axes(2.7 * len(planes) + 1, 3.1, len(planes)) if ax is None else np.ravel(ax)
+    if len(panels) != len(planes):
+        raise ValueError(
+            f"ax must hold {len(planes)} Axes, one for each plane; got {len(panels)}. To draw one "
+            "plane, give plane='axial'."
+        )
+    others = {
+        name: (other if isinstance(other, Patch) else other.load(dynamic=None)).mask_on(patch)
+        for name, other in (contours or {}).items()
+    }
+    layers = [(image, {"cmap": "gray", "vmin": low, "vmax": high})]
+    if overlay is not None:
+        colours = overlay.load()
+        low, high = np.percentile(colours.intensities(), [0, 100]) if limits is None else limits
+        layers.append((_values_on(colours, patch), {"cmap": cmap, "vmin": low, "vmax": high}))
+
+    for panel, each in zip(panels, planes, strict=True):
+        height, width = each.pixel * image[each.voxels].shape
+        for values, look in layers:
+            drawn = panel.imshow(
+                values[each.voxels],
+                extent=(0, width, height, 0),
+                origin="upper",
+                aspect="equal",
+                interpolation="nearest" if max(height, width) < 300 * min(each.pixel) else None,
+                **look,
+            )
+        lines = [
+            outline(panel, mask[each.voxels], each.pixel, **_contour_style(number))
+            for number, mask in enumerate([patch.mask, *others.values()])
+        ]
+        _annotate(panel, each, moment)
+    colour_bar(panels[-1], drawn, label)
+    if others:
+        handles = dict(zip(others, lines[1:], strict=True))
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
+        legend(panels[len(panels) // 2], handles, **place)
+    return panels[0].figure
+
+
+def _choose_frame(patch: Patch, frame: int | None) -> tuple[np.ndarray, str]:
+    n_frames = patch.image.shape[3] if patch.image.ndim == 4 else 1
+    check_number(frame, "frame", at_least=-n_frames, below=n_frames, integer=True, optional=True)
+    if patch.image.ndim == 3:
+        return patch.image, ""
+    frame = brightest_frame(patch) if frame is None else frame % n_frames
+    moment = f"frame {frame}" if patch.times is None else f"{patch.times[frame]:.4g} s"
+    return patch.image[..., frame], moment
+
+
+def _values_on(source: Patch, target: Patch) -> np.ndarray:
+    """Return a patch's values at the same places on another's voxels, and NaN elsewhere."""
+    return ndimage.affine_transform(
+        np.where(source.intensity_mask, source.image, np.nan),
+        np.linalg.solve(source.affine, target.affine),
+        output_shape=target.mask.shape,
+        order=0,
+        mode="grid-constant",
+        cval=np.nan,
+    )
+
+
+def _contour_style(number: int) -> dict[str, Any]:
+    # Later contours are thinner, so that one does not hide another where they agree.
+    width = [1.3, 2.2, 1.0][min(number, 2)]
+    return {"color": _CONTOURS[number % len(_CONTOURS)], "linewidth": width}
+
+
+def _annotate(ax: Axes, plane: Plane, moment: str) -> None:
+    from matplotlib.patheffects import withStroke
+
+    (top, left), (height, width) = plane.corner, plane.field
+    ax.set(xlim=(left, left + width), ylim=(top + height, top), xticks=[], yticks=[])
+    ax.set_facecolor("black")
+    title = ", ".join(filter(None, [plane.name.capitalize() * bool(plane.letters), moment]))
+    ax.set_title(title, fontsize="medium")
+    white: dict[str, Any] = {"color": "white", "transform": ax.transAxes}
+    text = white | {"path_effects": [withStroke(linewidth=1.5, foreground="black")]} | PLAIN
+    for letters, (x, y, across, down) in zip(plane.letters, _EDGES, strict=False):
+        ax.text(x, y, letters, ha=across, va=down, **text)
+    power = 10 ** np.floor(np.log10(width / 3.5))
+    length = max(step * power for step in (1, 2, 5) if step * power <= width / 3.499)
+    ax.plot([0.04, 0.04 + length / width], [0.04, 0.04], lw=2, solid_capstyle="butt", **white)
+    ax.text(0.04, 0.06, f"{length:g} mm", va="bottom", fontsize="small", **text)

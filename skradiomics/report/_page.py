@@ -1,0 +1,97 @@
+"""From a report's data to one HTML file."""
+
+import base64
+import html
+import math
+from collections.abc import Callable
+from functools import cache, cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from ..io import replacing
+
+
+class Report:
+    """A page that holds its own pictures and styles, and runs no script.
+
+    :func:`cohort_report` and :func:`comparison_report` return one. A notebook shows it.
+
+    Attributes
+    ----------
+    data : dict
+        The tables, text and pictures that the page shows.
+
+    Examples
+    --------
+    >>> from skradiomics.datasets import make_lesions
+    >>> from skradiomics.report import cohort_report
+    >>> cohort_report(make_lesions(2, random_state=0)[0]).html[:15]
+    '<!DOCTYPE html>'
+    """
+
+    def __init__(self, template: str, data: dict[str, Any]) -> None:
+        self._template = template
+        self.data = data
+
+    @cached_property
+    def html(self) -> str:
+        """The whole page."""
+        return _environment().get_template(self._template).render(self.data)
+
+    def save(self, path: str | Path) -> Path:
+        """Write the page, whole or not at all, and return its absolute path."""
+        path = Path(path).expanduser().absolute()
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"Cannot write the report to '{path}': end the name in .html.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_text(self.html, encoding="utf-8", errors="replace")
+        return path
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.data['title']}. Write it with .save('report.html').>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        look = "width:100%;height:720px;border:0"
+        return f'<iframe title="Report" style="{look}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def picture(draw: Callable[[Any], object], width: float, height: float, caption: str) -> dict:
+    """Call `draw` on new axes of a size in inches, and return what a page needs to show them."""
+    from matplotlib.figure import Figure
+
+    figure, file = Figure((width, height), layout="constrained"), BytesIO()
+    draw(figure.subplots())
+    figure.savefig(file, format="png", dpi=200, metadata={"Software": None})
+    return {"png": file.getvalue(), "width": round(96 * width), "caption": caption}
+
+
+@cache
+def _environment() -> Any:
+    import jinja2
+
+    from .. import __version__
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["version"] = __version__
+    environment.filters |= {
+        "base64": lambda content: base64.b64encode(content).decode(),
+        "number": _number,
+        "p": lambda p: "< 0.001" if p < 0.001 else _number(p, ".3f"),
+    }
+    return environment
+
+
+def _number(value: float, form: str | None = None) -> str:
+    if math.isnan(value):
+        return "–"
+    form = form or (",.0f" if 999.5 <= abs(value) < 1e10 else ".3g")
+    return format(value, form).replace("-", "−")
