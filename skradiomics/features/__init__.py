@@ -2,5 +2,7 @@
 
 from ._catalogue import describe_features
 from ._extractor import RadiomicsExtractor
+from ._map import feature_map
+from ._pyradiomics import PyRadiomicsExtractor
 
-__all__ = ["RadiomicsExtractor", "describe_features"]
+__all__ = ["PyRadiomicsExtractor", "RadiomicsExtractor", "describe_features", "feature_map"]

@@ -48,7 +48,8 @@ class Texture:
         self.shape = (mask.shape[0] + 2 * (not planar), mask.shape[1] + 2, mask.shape[2] + 2)
         self.strides = np.array([self.shape[1] * self.shape[2], self.shape[2], 1])
         self.steps = self.strides[1:] if planar else self.strides
-        self.offsets = _neighbours(planar)[0] @ self.strides
+        self.directions = _neighbours(planar)[0]
+        self.offsets = self.directions @ self.strides
         self.positions = self._locate(intensity_mask)
         self.grid = np.zeros(self.shape[0] * self.strides[0], np.uint16)
         _scatter(self.levels, self.positions, self.grid)
@@ -105,10 +106,8 @@ class Texture:
 
     def cooccurrences(self, part: slice) -> np.ndarray:
         """Count pairs of levels, one way only: the symmetric matrix is this plus its transpose."""
-        size = self.n_levels + 1
-        counts = np.zeros((len(self.offsets) + 1, size, size), np.int32)
-        _count_pairs(self.grid, self.positions[part], self.levels[part], self.offsets, counts)
-        return counts[:-1]
+        positions, levels = self.positions[part], self.levels[part]
+        return count_pairs(self.grid, positions, levels, self.offsets, self.n_levels)
 
     def runs(self, part: slice) -> np.ndarray:
         """Count runs by length and level."""
@@ -155,6 +154,15 @@ class Texture:
         counts = np.zeros((1, rows.max() + 1, self.n_levels + 1), np.int32)
         _tally(rows, levels, counts[0])
         return counts
+
+
+def count_pairs(
+    grid: np.ndarray, positions: np.ndarray, levels: np.ndarray, offsets: np.ndarray, n_levels: int
+) -> np.ndarray:
+    """Count the pairs of levels that lie each offset apart on a flat, zero-padded grid."""
+    counts = np.zeros((len(offsets) + 1, n_levels + 1, n_levels + 1), np.int32)
+    _count_pairs(grid, positions, levels, offsets, counts)
+    return counts[:-1]
 
 
 @cache

@@ -1,0 +1,173 @@
+"""Features of a window that slides over a region."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .._validation import check_number, listing
+from ..region import Region
+from ._catalogue import AGGREGATIONS, TEXTURES, Block, blocks, features_of
+from ._discretization import MAX_LEVELS
+from ._families import Binning, PatchFeatures
+from ._intensity import Histogram, Statistics
+from ._windows import Windows
+
+MAX_RADIUS = 15
+_BATCH = 2**18  # voxels in the windows that are held at a time
+
+
+def feature_map(
+    region: Region,
+    features: str | Sequence[str],
+    *,
+    radius: int | Sequence[int] = 1,
+    bins: int = 64,
+    bin_width: float | None = None,
+) -> Any:
+    """Map features of the window round each voxel of a region.
+
+    A window holds the region's own voxels within `radius`. Grey levels are set once for the whole
+    region, so that windows are comparable.
+
+    Parameters
+    ----------
+    region : Region
+        With any preprocessing.
+    features : str or list of str
+        Columns of :class:`RadiomicsExtractor` in the families "stat" and "ih" or the textures,
+        such as "stat_var" or "cm_contrast_3D_comb". A bare tag, such as "cm_contrast", has the
+        default aggregation. A "2D" texture takes the window's middle slice alone.
+    radius : int or sequence of int, default=1
+        How many voxels the window reaches from its centre, up to 15, for all axes or for each.
+    bins : int, default=64
+        The number of grey levels between the region's minimum and maximum.
+    bin_width : float, default=None
+        A fixed width of the grey levels in place of `bins`, as in :class:`RadiomicsExtractor`.
+
+    Returns
+    -------
+    Region, or for a list a dict of Regions by feature
+        The map on the mask's box, at its place in the patient. It is NaN outside the region and
+        where a window does not define the feature. ``save`` writes it, and any extractor
+        summarises it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics import Region
+    >>> from skradiomics.features import feature_map
+    >>> step = Region(np.array([[0, 0, 0, 5, 5, 5]] * 2))
+    >>> feature_map(step, "stat_range").load().image[0, :, 0]
+    array([0., 0., 5., 5., 0., 0.])
+    """
+    if not isinstance(region, Region):
+        raise ValueError(
+            f"region must be one Region; got a {type(region).__name__}. Use Region(image, mask), "
+            "or take one cell of a table."
+        )
+    names = [features] if isinstance(features, str) else list(features)
+    groups = _group(names)
+    reach = _check_radius(radius)
+    check_number(bins, "bins", at_least=2, at_most=MAX_LEVELS, integer=True)
+    check_number(bin_width, "bin_width", above=0, optional=True)
+
+    whole = PatchFeatures(region.load(), Binning(int(bins), bin_width, None, None), False)
+    patch, maps = whole.patch, {}
+    for block, tags in groups.items():
+        images = np.full((len(tags), *patch.mask.shape), np.nan)
+        measure = _textures if block.family in TEXTURES else _statistics
+        with np.errstate(all="ignore"):
+            for centres, rows in measure(whole, block, list(tags.values()), reach):
+                images[:, *centres] = np.where(np.isfinite(rows), rows, np.nan).T
+        for name, image in zip(tags, images, strict=True):
+            maps[name] = Region.from_patch(patch.replace(image=image))
+    return maps[features] if isinstance(features, str) else {name: maps[name] for name in names}
+
+
+@cache
+def _mappable() -> dict[str, tuple[Block, str]]:
+    families, known = ("stat", "ih", *TEXTURES), {}
+    for block in blocks(families, AGGREGATIONS):
+        for column, feature in zip(block.columns, features_of(block.family), strict=True):
+            known[column] = block, feature.tag
+            if block in blocks(families, ("3D_avg",)):
+                known[feature.tag] = block, feature.tag
+    return known
+
+
+def _group(names: list[str]) -> dict[Block, dict[str, str]]:
+    """Return the tag of each name, by the block that computes it."""
+    unknown = [name for name in names if name not in _mappable()]
+    if unknown or not names:
+        raise ValueError(
+            "features must name statistics, histogram or texture features, such as 'stat_var' or "
+            f"'cm_contrast'; got {listing(unknown) if names else 'none'}. describe_features() "
+            "lists them."
+        )
+    groups: dict[Block, dict[str, str]] = defaultdict(dict)
+    for name in names:
+        block, tag = _mappable()[name]
+        groups[block][name] = tag
+    return groups
+
+
+def _check_radius(radius: Any) -> np.ndarray:
+    reach = [radius] * 3 if np.ndim(radius) == 0 else [*radius, 0][: max(len(radius), 3)]
+    for value in reach:
+        check_number(value, "radius", at_least=0, at_most=MAX_RADIUS, integer=True)
+    if len(reach) != 3 or not any(reach):
+        raise ValueError(
+            f"radius must be at least 1 voxel, or one number for each axis; got {radius!r}."
+        )
+    return np.array(reach)
+
+
+def _windows(
+    centres: np.ndarray, reach: np.ndarray, *images: tuple[np.ndarray, float]
+) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+    """Yield some of a mask's voxels, and the windows round them in each image and its filler."""
+    reach = np.minimum(reach, np.subtract(centres.shape, 1))
+    shape, widths = tuple(2 * reach + 1), np.column_stack([reach, reach])
+    views = [
+        sliding_window_view(np.pad(image, widths, constant_values=filler), shape)
+        for image, filler in images
+    ]
+    voxels, step = np.array(centres.nonzero()), _BATCH // math.prod(shape)
+    for first in range(0, voxels.shape[1], step):
+        batch = voxels[:, first : first + step]
+        yield batch, [view[*batch] for view in views]
+
+
+def _statistics(
+    whole: PatchFeatures, block: Block, tags: list[str], reach: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    counted = whole.patch.intensity_mask
+    image = np.where(counted, whole.patch.image, np.inf)
+    methods = [tag.partition("_")[2] for tag in tags]
+    for centres, [windows] in _windows(counted, reach, (image, np.inf)):
+        rows, ordered = [], np.sort(windows.reshape(len(windows), -1))
+        for values, n in zip(ordered, np.isfinite(ordered).sum(axis=1), strict=True):
+            inside = values[:n]
+            source = Statistics(inside) if block.family == "stat" else Histogram(inside, whole.bins)
+            rows.append([getattr(source, method)() for method in methods])
+        yield centres, np.array(rows)
+
+
+def _textures(
+    whole: PatchFeatures, block: Block, tags: list[str], reach: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    patch, axis = whole.patch, whole.slice_axis
+    levels = np.zeros(patch.mask.shape, np.uint16)
+    levels[patch.intensity_mask] = whole.bins.levels(whole.values, np.uint16)
+    planar = whole.flat_axis is not None or not block.aggregation.startswith("3D")
+    if block.aggregation.startswith("2D"):
+        reach = reach * (np.arange(3) != axis)
+    for centres, windows in _windows(patch.intensity_mask, reach, (levels, 0), (patch.mask, 0)):
+        of_levels, of_mask = (np.moveaxis(stack, axis + 1, 1) for stack in windows)
+        stacked = Windows(of_levels, of_mask, whole.bins.n_levels, planar)
+        yield centres, stacked.features(block.family, block.aggregation.endswith("comb"), tags)

@@ -1,0 +1,5 @@
+"""PyRadiomics' names, settings and definitions. Every difference from IBSI lives in this folder."""
+
+from ._extractor import PyRadiomicsExtractor
+
+__all__ = ["PyRadiomicsExtractor"]

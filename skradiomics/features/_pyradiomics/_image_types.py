@@ -1,0 +1,126 @@
+"""PyRadiomics' derived images, on the mask's box.
+
+The filters are the library calls that PyRadiomics documents. Their rounding decides on which
+side of a bin's edge a value falls, so an equivalent of ours would not give the same textures.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ...filters import fill_gaps
+from ...region import Margin
+from ._scan import Scan, precision
+from ._settings import Settings
+
+_LOG_REACH = 14  # sigmas, where ITK's recursive Gaussian is below single precision
+_EVERY_AXIS = np.ones(3, bool)
+
+
+def image_names(image_type: str, settings: Settings) -> list[str]:
+    """Return the column prefix of each image of a type."""
+    if image_type == "LoG":
+        return [f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D" for sigma in settings["sigma"]]
+    if image_type != "Wavelet":
+        return [image_type.lower()]
+    smooth, *details = map("".join, product("LH", repeat=len(_wavelet_axes(settings))))
+    levels = ["wavelet", *(f"wavelet{level + 1}" for level in range(1, settings["level"]))]
+    return [f"{level}-{band}" for level in levels for band in details] + [f"{levels[-1]}-{smooth}"]
+
+
+def images(image_type: str, scan: Scan, settings: Settings) -> Iterator[np.ndarray]:
+    """Yield the mask's box of each image of a type, in PyRadiomics' precision."""
+    if image_type == "Original":
+        yield scan.image.read(scan.start, scan.stop).astype(precision(scan.dtype), copy=False)
+    elif image_type == "Wavelet":
+        yield from _wavelets(scan, settings)
+    elif image_type == "LoG":
+        yield from (_log(scan, sigma) for sigma in settings["sigma"])
+    elif image_type == "Gradient":
+        import SimpleITK as sitk
+
+        gradient = sitk.GradientMagnitudeImageFilter()
+        gradient.SetUseImageSpacing(settings["gradientUseSpacing"])
+        yield _run_itk(gradient, scan, Margin(voxels=2))
+    else:
+        yield _rescaled(image_type, scan)
+
+
+def _rescaled(image_type: str, scan: Scan) -> np.ndarray:
+    top = max(abs(values).max(initial=0) for values in scan.finite_values())
+    if top == 0:
+        raise ValueError(
+            f"The image is all 0, so it has no {image_type} image. Leave the case out."
+        )
+    x = scan.image.read(scan.start, scan.stop)
+    if image_type == "Square":
+        return (1 / np.sqrt(top) * x) ** 2
+    if image_type == "SquareRoot":
+        return np.sign(x) * np.sqrt(abs(x) * top)
+    if image_type == "Logarithm":
+        return np.sign(x) * np.log(abs(x) + 1) * (top / np.log(top + 1))
+    return np.exp(np.log(top) / top * x)
+
+
+def _log(scan: Scan, sigma: float) -> np.ndarray:
+    import SimpleITK as sitk
+
+    needed = np.maximum(np.ceil(sigma / scan.image.spacing).astype(int) + 1, 4)
+    if (needed > scan.image.shape).any():
+        raise ValueError(
+            f"LoG with sigma {sigma} needs an image of at least {needed.tolist()} voxels, and this "
+            f"one has {list(scan.image.shape)}. Remove that sigma, or after resampling raise "
+            "padDistance."
+        )
+    log = sitk.LaplacianRecursiveGaussianImageFilter()
+    log.SetSigma(float(sigma))
+    log.SetNormalizeAcrossScale(True)
+    return _run_itk(log, scan, Margin(_LOG_REACH * sigma, 3))
+
+
+def _run_itk(itk_filter: Any, scan: Scan, margin: Margin) -> np.ndarray:
+    import SimpleITK as sitk
+
+    box = margin.around(scan.start, scan.stop, scan.image.spacing, scan.image.shape)
+    low, high = np.array([(part.start, part.stop) for part in box]).T
+    image = sitk.GetImageFromArray(fill_gaps(scan.image.read(low, high), _EVERY_AXIS).T)
+    image.SetSpacing(scan.image.spacing.tolist())
+    itk_filter.SetNumberOfThreads(1)
+    result = sitk.GetArrayFromImage(itk_filter.Execute(image)).T
+    return result[tuple(map(slice, scan.start - low, scan.stop - low))].astype(np.float32)
+
+
+def _wavelet_axes(settings: Settings) -> list[int]:
+    return [axis for axis in range(3) if axis != slice_axis(settings)]
+
+
+def slice_axis(settings: Settings) -> int | None:
+    """Return the axis across the slices under force2D. PyRadiomics counts from z."""
+    return 2 - settings["force2Ddimension"] if settings["force2D"] else None
+
+
+def _wavelets(scan: Scan, settings: Settings) -> Iterator[np.ndarray]:
+    """Apply the first level's filters at every level, to an image that repeats with even sides."""
+    import pywt
+
+    axes, shape = _wavelet_axes(settings), scan.image.shape
+    if any(shape[axis] == 1 for axis in axes):
+        raise ValueError("The image is 2D, and so its wavelet bands are. Set force2D: true.")
+    depth = settings["start_level"] + settings["level"]
+    reach = depth * pywt.Wavelet(settings["wavelet"]).dec_len // 2 * np.isin(range(3), axes)
+    low, high = scan.start - reach, scan.stop + reach
+    high[axes] += (high - low)[axes] % 2
+    taken = [np.arange(a, b) % (n + n % 2) % n for a, b, n in zip(low, high, shape, strict=True)]
+    first, last = np.array([(index.min(), index.max()) for index in taken]).T
+    block = scan.image.read(first, last + 1)[np.ix_(*map(np.subtract, taken, first))]
+    smooth: np.ndarray = fill_gaps(block, reach > 0).astype(precision(scan.dtype))
+
+    box = tuple(map(slice, reach, reach + scan.mask.shape))
+    for level in range(depth):
+        [bands] = pywt.swtn(smooth, settings["wavelet"], 1, axes=axes)
+        smooth = bands.pop("a" * len(axes))
+        if level >= settings["start_level"]:
+            yield from (bands[key][box] for key in sorted(bands))
+    yield smooth[box]

@@ -1,0 +1,209 @@
+"""One case after PyRadiomics' normalisation, resampling and re-segmentation."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import io
+from ...filters import LazyImage
+from ...io._source import format_of
+from ...preprocessing._interpolate import SUPPORT, interpolate
+from ...preprocessing._resample import MAX_RESAMPLED_VOXELS
+from ...region import Margin, Region
+from ._settings import INTERPOLATORS, Settings
+
+_SLAB = 2**20  # voxels that are converted at a time for a statistic of the whole image
+
+
+class Scan(NamedTuple):
+    """An image, the type in which PyRadiomics would hold it, and a mask's box from `start`."""
+
+    image: LazyImage
+    dtype: np.dtype
+    mask: np.ndarray
+    start: np.ndarray
+    kept: np.ndarray  # the voxels of the mask whose values count
+
+    @property
+    def stop(self) -> np.ndarray:
+        return self.start + self.mask.shape
+
+    def finite_values(self) -> Iterator[np.ndarray]:
+        """Yield the whole image, a few slices at a time."""
+        nx, ny, nz = self.image.shape
+        step = max(_SLAB // (nx * ny), 1)
+        for z in range(0, nz, step):
+            slab = self.image.read(np.array([0, 0, z]), np.array([nx, ny, min(z + step, nz)]))
+            yield slab[np.isfinite(slab)]
+
+    def with_mask(self, mask: np.ndarray, kept: np.ndarray, start: np.ndarray) -> "Scan":
+        """Return the scan with other masks, cut to the first one's box."""
+        box = io.bounding_box(mask)
+        if box is None:
+            raise ValueError(
+                "The mask is empty after resampling or re-segmentation. Change "
+                "resampledPixelSpacing or resegmentRange, or leave the case out."
+            )
+        mask, kept = np.ascontiguousarray(mask[box]), np.ascontiguousarray(kept[box])
+        return self._replace(mask=mask, kept=kept, start=start + [part.start for part in box])
+
+
+def load(region: Region, settings: Settings) -> Scan:
+    """Read a case, and normalise and resample it as asked."""
+    scan = _read(region, settings["label"])
+    if settings["normalize"]:
+        scan = _normalize(scan, settings["normalizeScale"], settings["removeOutliers"] or np.inf)
+    if settings["resampledPixelSpacing"] is not None:
+        return _resample(scan, settings)
+    return _crop(scan, settings["padDistance"]) if settings["preCrop"] else scan
+
+
+def _read(region: Region, label: int | None) -> Scan:
+    if region.mask is not None and region.label is None:
+        # Label 1 is the default of a label map; a DICOM contour's number means nothing.
+        label = label or (None if format_of(region.mask) == "dicom" else 1)
+        region = copy.copy(region)
+        region._options = region._options._replace(label=label)
+    if region._steps:
+        patch = region.load(np.inf)
+        image, start = LazyImage.of(patch.image, patch.spacing), np.zeros(3, int)
+        scan = Scan(image, patch.image.dtype, patch.mask, start, patch.intensity_mask)
+        return scan.with_mask(patch.mask, patch.intensity_mask, start)
+
+    # A Patch would hide the stored type, and hold the whole image wherever all of it is needed.
+    volume, mask, start = io.read_pair(region.image, region.mask, region._options)
+    if volume.data.ndim == 4:
+        region.load()  # refuses it
+    image = LazyImage(
+        lambda start, stop: volume.values(tuple(map(slice, start, stop))),
+        volume.shape,
+        io.spacing_of(volume.affine),
+    )
+    mask = np.ascontiguousarray(mask)
+    return Scan(image, _type_in_itk(volume), mask, start, mask)
+
+
+def _type_in_itk(volume: io.Volume) -> np.dtype:
+    if (volume.slope, volume.intercept) == (1, 0):
+        return np.dtype(np.uint8 if volume.data.dtype == bool else volume.data.dtype.type)
+    if not volume.uids:
+        return np.dtype(np.float64 if volume.data.dtype == np.float64 else np.float32)
+    whole = volume.data.dtype.kind != "f" and volume.slope % 1 == volume.intercept % 1 == 0
+    return np.dtype(np.int32 if whole else np.float64)
+
+
+def _normalize(scan: Scan, scale: float, limit: float) -> Scan:
+    parts = [(len(v), v.mean(), v.var()) for v in scan.finite_values() if len(v)]
+    counts, means, variances = np.reshape(parts, (-1, 3)).T
+    if not len(counts) or (variances.max() == 0 and np.ptp(means) == 0):
+        raise ValueError("The image is constant, so it cannot be normalised. Set normalize: false.")
+    mean = counts @ means / counts.sum()
+    deviation = math.sqrt(counts @ (variances + (means - mean) ** 2) / (counts.sum() - 1))
+
+    def read(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        values = (scan.image.read(start, stop) - mean) * (1 / deviation)
+        return np.where(np.isfinite(values), values.clip(-limit, limit) * scale, np.nan)
+
+    return scan._replace(image=scan.image._replace(read=read), dtype=np.dtype(np.float64))
+
+
+def _crop(scan: Scan, pad: int) -> Scan:
+    image = scan.image
+    box = Margin(voxels=pad).around(scan.start, scan.stop, image.spacing, image.shape)
+    low, high = np.array([(part.start, part.stop) for part in box]).T
+    cropped = LazyImage.of(image.read(low, high), image.spacing)
+    return scan._replace(image=cropped, start=scan.start - low)
+
+
+def _resample(scan: Scan, settings: Settings) -> Scan:
+    """Interpolate the mask's box and `padDistance` onto a grid that shares the image's corner."""
+    old, shape, pad = scan.image.spacing, np.array(scan.image.shape), settings["padDistance"]
+    wanted = settings["resampledPixelSpacing"]
+    if len(wanted) == 2 and shape[2] > 1:
+        raise ValueError("resampledPixelSpacing has 2 values, and the image is 3D. Give 3.")
+    new = np.array([*wanted, 0][:3], float)
+    new = np.where((new == 0) | np.equal(scan.mask.shape, 1), old, new)
+    if np.allclose(old, new):
+        return _crop(scan, pad)
+
+    ratio = old / new
+    first = np.maximum(np.floor((scan.start - 0.5) * ratio - pad), 0)
+    last = np.minimum(np.ceil((scan.stop - 0.5) * ratio + pad), np.ceil(shape * ratio) - 1)
+    if (n_voxels := (last - first + 1).prod()) > MAX_RESAMPLED_VOXELS:
+        raise ValueError(
+            f"resampledPixelSpacing={wanted} needs {n_voxels:,.0f} voxels, past the limit of "
+            f"{MAX_RESAMPLED_VOXELS:,}. Use a larger spacing; its unit is the millimetre."
+        )
+    positions = [
+        (np.arange(a, b + 1) + 0.5) / r - 0.5 for a, b, r in zip(first, last, ratio, strict=True)
+    ]
+
+    method = INTERPOLATORS[settings["interpolator"]]
+    reach = SUPPORT[method] * (ratio != 1)
+    low, high = np.rint([(p[0], p[-1] + 1) for p in positions]).astype(int).T
+    low, high = low - reach, high + reach
+    inner_low, inner_high = low.clip(0, shape - 1), high.clip(1, shape)
+    block = scan.image.read(inner_low, inner_high)
+    if method == "cubic":  # ITK's spline mirrors the image about its outermost voxels
+        widths = np.maximum([inner_low - low, high - inner_high], 0)
+        block, inner_low = np.pad(block, widths.T, "reflect"), inner_low - widths[0]
+    values = interpolate(block, positions, inner_low, method)
+    for axis, position in enumerate(positions):
+        values.swapaxes(0, axis)[position >= shape[axis] - 0.5] = 0
+    if scan.dtype.kind == "f":
+        values = values.astype(scan.dtype).astype(np.float64)
+    else:
+        limits = np.iinfo(scan.dtype)
+        values = np.trunc(values.round(9).clip(limits.min, limits.max))
+
+    mask, kept = (
+        interpolate(np.pad(m, 1), positions, scan.start - 1, "nearest") > 0
+        for m in (scan.mask, scan.kept)
+    )
+    return scan._replace(image=LazyImage.of(values, new)).with_mask(mask, kept, np.zeros(3, int))
+
+
+def resegment(scan: Scan, settings: Settings) -> Scan:
+    """Return the scan whose mask is the voxels that count: finite, and within any range."""
+    kept = scan.kept
+    if scan.dtype.kind != "f" and settings["resegmentRange"] is None and kept is scan.mask:
+        return scan
+    image = scan.image.read(scan.start, scan.stop)
+    kept = kept & np.isfinite(image)
+    if not kept.any():
+        raise ValueError(
+            "Every voxel in the mask is NaN or infinite. Check the image, or leave the case out."
+        )
+    if settings["resegmentRange"] is not None:
+        bounds, values = np.sort(settings["resegmentRange"]), image[kept]
+        if settings["resegmentMode"] == "relative":
+            bounds = bounds * values.max()
+        elif settings["resegmentMode"] == "sigma":
+            bounds = values.mean() + bounds * values.std()
+        lower, upper = np.array([*bounds, np.inf][:2], precision(scan.dtype))
+        kept &= (image >= lower) & (image <= upper)
+    return scan.with_mask(kept, kept, scan.start)
+
+
+def precision(dtype: np.dtype) -> type:
+    """Return the type in which NumPy compares and cuts an image of `dtype`."""
+    return np.float32 if dtype == np.float32 else np.float64
+
+
+def check_size(mask: np.ndarray, settings: Settings) -> None:
+    """Refuse a mask, cut to its box, that PyRadiomics refuses."""
+    dimensions, least = sum(n > 1 for n in mask.shape), settings["minimumROIDimensions"]
+    if dimensions < least:
+        found = ("one voxel", "one line of voxels", "one slice")[dimensions]
+        remedy = "Lower that setting, or leave" if dimensions else "Leave"
+        raise ValueError(
+            f"The mask is {found}, and minimumROIDimensions is {least}. {remedy} the case out."
+        )
+    if (least := settings["minimumROISize"]) and (size := np.count_nonzero(mask)) <= least:
+        raise ValueError(
+            f"The mask has {size} voxels, and needs more than minimumROISize={least}. Lower that "
+            "setting, or leave the case out."
+        )

@@ -1,0 +1,230 @@
+"""Texture features of many small windows at once.
+
+The windows are stacked into one region, so that the extractor's own kernels count their matrices
+and give their features. Only the loop over the windows is new.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from .._jit import kernel
+from ._catalogue import features_of
+from ._matrices import Texture, _count_pairs, _count_runs, _sum_differences
+from ._texture import cooccurrence_features, size_features, tone_features
+
+# Features that are a mean over pairs of levels i and j, of n in all, and so need no matrix.
+_OF_A_PAIR: dict[str, Callable[[np.ndarray, np.ndarray, int], np.ndarray]] = {
+    "cm_joint_avg": lambda i, j, n: (i + j) / 2,
+    "cm_diff_avg": lambda i, j, n: abs(i - j),
+    "cm_sum_avg": lambda i, j, n: i + j,
+    "cm_contrast": lambda i, j, n: (i - j) ** 2,
+    "cm_dissimilarity": lambda i, j, n: abs(i - j),
+    "cm_inv_diff": lambda i, j, n: 1 / (1 + abs(i - j)),
+    "cm_inv_diff_norm": lambda i, j, n: 1 / (1 + abs(i - j) / n),
+    "cm_inv_diff_mom": lambda i, j, n: 1 / (1 + (i - j) ** 2),
+    "cm_inv_diff_mom_norm": lambda i, j, n: 1 / (1 + ((i - j) / n) ** 2),
+    "cm_inv_var": lambda i, j, n: (i != j) / np.maximum((i - j) ** 2, 1),
+    "cm_auto_corr": lambda i, j, n: i * j,
+}
+
+
+class Windows(Texture):
+    """Windows of grey levels, of shape (n_windows, x, y, z) with 0 outside, and of the contour."""
+
+    def __init__(self, levels: np.ndarray, mask: np.ndarray, n_levels: int, planar: bool) -> None:
+        self.side = max(levels.shape[1:])
+        self.sizes = np.count_nonzero(levels, axis=(1, 2, 3))
+        self.bounds = np.append(0, self.sizes.cumsum())
+        gap = [(0, 0), (0, int(not planar)), (0, 0), (0, 0)]
+        levels, mask = (np.pad(a, gap).reshape(-1, *a.shape[2:]) for a in (levels, mask))
+        inside = levels > 0
+        super().__init__(levels[inside], n_levels, inside, mask, planar)
+
+    def features(self, family: str, merge: bool, tags: list[str]) -> np.ndarray:
+        """Return some features of a family, with a row for each window."""
+        region = self.grid, self.positions, self.levels, self.offsets, self.bounds
+        if all(tag in _OF_A_PAIR for tag in tags):
+            means = np.empty((len(tags), len(self.sizes)))
+            for tag, mean in zip(tags, means, strict=True):
+                _mean_over_pairs(*region, _pair_table(tag, self.n_levels), merge, mean)
+            return means.T
+
+        sums, counts = np.zeros((2, len(self.sizes), 25))
+        if family == "cm":
+            _cooccurrences(*region, self.n_levels, merge, sums, counts)
+        elif family == "rlm":
+            ring = np.empty(1 << int(self.offsets.max()).bit_length(), np.uint32)
+            matrices = np.zeros((len(self.offsets), self.side + 2, self.n_levels + 1), np.int32)
+            _runs(*region[1:], self._links, ring, matrices, merge, sums, counts)
+        elif family == "ngt":
+            corners = self.positions - np.uint32(self.steps.sum())
+            _tones(corners, self.levels, *self._boxes, self.bounds, self.n_levels, sums, counts)
+        else:
+            if family == "ngl":
+                sizes = np.bitwise_count(self._links).sum(axis=0, dtype=np.uint32) + 1
+                levels, bounds = self.levels, self.bounds
+            else:
+                _, lasts, sizes = self._zones
+                sizes = sizes if family == "szm" else self._zone_distances
+                levels, bounds = self.levels[lasts], lasts.searchsorted(self.bounds)
+            _sizes(sizes, levels, bounds, self.sizes, self.n_levels, sums, counts)
+        every = [feature.tag for feature in features_of(family)]
+        columns = list(map(every.index, tags))
+        return sums[:, columns] / counts[:, columns]
+
+
+@lru_cache(maxsize=len(_OF_A_PAIR))
+def _pair_table(tag: str, n_levels: int) -> np.ndarray:
+    i, j = np.indices((n_levels, n_levels), float) + 1
+    return np.pad(_OF_A_PAIR[tag](i, j, n_levels), (1, 0))
+
+
+@kernel
+def _add(row: tuple[float, ...], sums: np.ndarray, counts: np.ndarray) -> None:
+    """Add a matrix's features to their means, where it defines them."""
+    for k in range(len(row)):
+        if np.isfinite(row[k]):
+            sums[k] += row[k]
+            counts[k] += 1
+
+
+@kernel
+def _mean_over_pairs(
+    grid: np.ndarray,
+    positions: np.ndarray,
+    levels: np.ndarray,
+    offsets: np.ndarray,
+    bounds: np.ndarray,
+    table: np.ndarray,
+    merge: bool,
+    means: np.ndarray,
+) -> None:
+    for window in range(len(means)):
+        part = slice(bounds[window], bounds[window + 1])
+        places, firsts = positions[part], levels[part]
+        total = weight = 0.0
+        for offset in offsets:
+            shifted, terms, n_pairs = grid[offset:], 0.0, 0
+            for voxel in range(len(places)):
+                second = shifted[places[voxel]]
+                terms += table[firsts[voxel], second]
+                n_pairs += second > 0
+            if n_pairs:
+                total += terms if merge else terms / n_pairs
+                weight += n_pairs if merge else 1
+        means[window] = total / weight
+
+
+@kernel
+def _merge(matrices: np.ndarray) -> None:
+    """Add every matrix to the first."""
+    for layer in range(1, len(matrices)):
+        for i in range(matrices.shape[1]):
+            for j in range(matrices.shape[2]):
+                matrices[0, i, j] += matrices[layer, i, j]
+
+
+@kernel
+def _cooccurrences(
+    grid: np.ndarray,
+    positions: np.ndarray,
+    levels: np.ndarray,
+    offsets: np.ndarray,
+    bounds: np.ndarray,
+    n_levels: int,
+    merge: bool,
+    sums: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    matrices = np.empty((len(offsets) + 1, n_levels + 1, n_levels + 1), np.int32)
+    for window in range(len(sums)):
+        part = slice(bounds[window], bounds[window + 1])
+        matrices.fill(0)
+        _count_pairs(grid, positions[part], levels[part], offsets, matrices)
+        if merge:
+            _merge(matrices[:-1])
+        for layer in range(1 if merge else len(offsets)):
+            _add(cooccurrence_features(matrices[layer]), sums[window], counts[window])
+
+
+@kernel
+def _runs(
+    positions: np.ndarray,
+    levels: np.ndarray,
+    offsets: np.ndarray,
+    bounds: np.ndarray,
+    links: np.ndarray,
+    ring: np.ndarray,
+    matrices: np.ndarray,
+    merge: bool,
+    sums: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    lengths, ahead, behind = np.arange(1, matrices.shape[1]), links[0], links[1]
+    for window in range(len(sums)):
+        part = slice(bounds[window], bounds[window + 1])
+        matrices.fill(0)
+        longest = _count_runs(
+            positions[part], levels[part], ahead[part], behind[part], offsets, ring, matrices
+        )
+        if merge:
+            _merge(matrices)
+        n_voxels = (bounds[window + 1] - bounds[window]) * (len(offsets) if merge else 1)
+        for layer in range(1 if merge else len(offsets)):
+            runs = matrices[layer]
+            for row in range(longest):  # from runs of at least a length to those of exactly it
+                for level in range(runs.shape[1]):
+                    runs[row, level] = runs[row + 1, level] - runs[row + 2, level]
+            _add(size_features(runs, lengths[:longest], n_voxels), sums[window], counts[window])
+
+
+@kernel
+def _sizes(
+    sizes: np.ndarray,
+    levels: np.ndarray,
+    bounds: np.ndarray,
+    n_voxels: np.ndarray,
+    n_levels: int,
+    sums: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Tally each window's zones or voxels, with a row for each size that occurs in it."""
+    most = n_voxels.max()
+    matrix, seen = np.zeros((most, n_levels + 1), np.int32), np.empty(most, np.int64)
+    for window in range(len(sums)):
+        n_rows = 0
+        for item in range(bounds[window], bounds[window + 1]):
+            row = 0
+            while row < n_rows and seen[row] != sizes[item]:
+                row += 1
+            seen[row], n_rows = sizes[item], max(n_rows, row + 1)
+            matrix[row, levels[item]] += 1
+        _add(size_features(matrix, seen[:n_rows], n_voxels[window]), sums[window], counts[window])
+        matrix[:n_rows].fill(0)
+
+
+@kernel
+def _tones(
+    corners: np.ndarray,
+    levels: np.ndarray,
+    box_sums: np.ndarray,
+    box_counts: np.ndarray,
+    bounds: np.ndarray,
+    n_levels: int,
+    sums: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    tallies, present = np.empty((2, n_levels + 1)), np.empty(n_levels, np.int64)
+    voxels, differences = tallies[0], tallies[1]
+    for window in range(len(sums)):
+        part = slice(bounds[window], bounds[window + 1])
+        tallies.fill(0)
+        _sum_differences(corners[part], levels[part], box_sums, box_counts, voxels, differences)
+        n = 0
+        for level in range(1, n_levels + 1):
+            if voxels[level]:
+                present[n], voxels[n], differences[n] = level, voxels[level], differences[level]
+                n += 1
+        _add(tone_features(present[:n], voxels, differences), sums[window], counts[window])
