@@ -56,7 +56,8 @@ def hardware():
     info = Path("/proc/cpuinfo")
     name = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
     processor = name[1] if name else platform.processor()
-    return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}."
+    system = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{processor}, {os.cpu_count()} cores, {system}."
 
 
 def markdown(rows):

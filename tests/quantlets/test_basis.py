@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import pywt
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +10,7 @@ from skradiomics.quantlets._basis import (
     ALPHA,
     _concordance,
     _denoise,
+    build_basis,
     choose_elements,
     rank_elements,
 )
@@ -99,3 +101,20 @@ def test_denoising_removes_noise_and_keeps_a_smooth_curve():
     noise = np.random.default_rng(0).normal(0, 0.1, curve.shape)
     assert np.std(_denoise(curve + noise) - curve) < 0.5 * noise.std()
     assert_allclose(_denoise(curve), curve, atol=1e-5)
+
+
+def test_the_basis_is_orthonormalised_denoised_and_orthonormalised_again():
+    def orthonormal(rows):
+        return np.linalg.solve(np.linalg.cholesky(rows @ rows.T / 256), rows)
+
+    dictionary, ranked = beta_dictionary(256, 0), np.arange(10)
+    raw = orthonormal(np.vstack([dictionary.gaussian, dictionary.elements[ranked]]))
+    denoised = raw.copy()
+    for row in denoised[2:]:
+        smooth, *details = pywt.wavedec(row, "sym4", mode="antireflect")
+        universal = np.median(np.abs(details[-1])) / 0.6745 * np.sqrt(2 * np.log(256))
+        kept = [np.sign(d) * np.maximum(np.abs(d) - universal, 0) for d in details]
+        row[:] = pywt.waverec([smooth, *kept], "sym4", mode="antireflect")
+    expected = orthonormal(denoised)
+    np.testing.assert_allclose(build_basis(dictionary, ranked), expected, rtol=0, atol=1e-9)
+    assert np.abs(expected - raw).max() > 1e-7
