@@ -8,6 +8,7 @@ from ._axes import BLUE as BLUE
 from ._classification import out_of_fold as out_of_fold
 from ._classification import plot_calibration, plot_roc
 from ._comparison import BASELINE as BASELINE
+from ._comparison import heat_map as heat_map
 from ._comparison import plot_score_grid, plot_scores, plot_selection_frequency
 from ._comparison import score_grid as score_grid
 from ._dce import plot_dce_curves, plot_subvolume

@@ -25,13 +25,12 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _DASHES = ("-", "--", "-.", ":")
 
 
-def new_axes(width: float, height: float, n: int = 1) -> list[Axes]:
+def new_axes(width: float, height: float, n: int = 1) -> np.ndarray:
     """Open a pyplot figure, in inches, with a row of axes."""
     from matplotlib import pyplot
 
-    return list(
-        pyplot.subplots(1, n, figsize=(width, height), layout="constrained", squeeze=False)[1][0]
-    )
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    return figure.subplots(1, n, squeeze=False)[0]
 
 
 def axes(ax: Axes | None, width: float = 5.0, height: float = 3.8) -> Axes:
@@ -49,8 +48,9 @@ def style(number: int) -> dict[str, Any]:
 
 def legend(ax: Axes, handles: dict[Any, Any], **options: Any) -> None:
     """Add a legend whose labels may hold a ``$`` or start with ``_``."""
-    options = {"frameon": False, "fontsize": "small", "title_fontsize": "small"} | options
-    box = ax.legend(list(handles.values()), ["label"] * len(handles), alignment="left", **options)
+    look: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+    stand_ins = ["label"] * len(handles)
+    box = ax.legend(list(handles.values()), stand_ins, alignment="left", **look, **options)
     for text, label in zip(box.get_texts(), handles, strict=True):
         text.set(text=str(label), **PLAIN)
 

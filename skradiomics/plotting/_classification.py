@@ -228,10 +228,10 @@ def _resamples(patients: np.ndarray, n: int, random_state: Any) -> Iterator[np.n
         yield np.bincount(rng.randint(len(names), size=len(names)), minlength=len(names))[codes]
 
 
-def _roc(rank: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+def _roc(rank: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
     """Return the false and true positive rates as the threshold falls through each rank."""
-    counts = [np.bincount(rank + 1, weights * kind).cumsum() for kind in (~positive, positive)]
-    return [count / count[-1] for count in counts]
+    false, true = (np.bincount(rank + 1, weights * kind).cumsum() for kind in (~positive, positive))
+    return false / false[-1], true / true[-1]
 
 
 def _unit_square(ax: Axes, across: str, up: str) -> None:

@@ -47,8 +47,7 @@ def plot_scores(result: Comparison, *, ax: Axes | None = None) -> Axes:
         colour = GREY if name == BASELINE else BLUE
         ax.hlines(row, score["ci_low"], score["ci_high"], color=colour, linewidth=1.5)
         ax.plot(score["mean"], row, "s" if name == BASELINE else "o", color=colour)
-    metric = result.settings["scoring"]
-    if metric.startswith(("AUC", "roc_auc", "concordance")):
+    if _ranks(result):
         ax.axvline(0.5, **GUIDE)
     name_rows(ax, scores.index)
     ax.spines["left"].set_visible(False)
@@ -91,7 +90,9 @@ def plot_score_grid(result: Comparison, *, ax: Axes | None = None) -> Axes:
             ". Rename them, or use plot_scores."
         )
     ax = axes(ax, 2.4 + 0.65 * grid.shape[1], 1.5 + 0.5 * len(grid))
-    colour_bar(ax, _heat_map(ax, grid, "{:.2f}", cmap="viridis"), _metric(result))
+    # A scale that spanned only these scores would make chance differences look large.
+    span = {"vmin": min(0.5, grid.min(axis=None)), "vmax": 1} if _ranks(result) else {}
+    colour_bar(ax, heat_map(ax, grid, "{:.2f}", cmap="viridis", **span), _metric(result))
     ax.set(xlabel="Classifier", ylabel="Selector")
     return ax
 
@@ -132,7 +133,7 @@ def plot_selection_frequency(
     label = "Selected (% of fits)"
     if n_models > 1:
         ax = axes(ax, 4 + 0.35 * n_models, 1.8 + 0.25 * n_features)
-        colour_bar(ax, _heat_map(ax, percent, "{:.0f}", cmap="Blues", vmin=0, vmax=100), label)
+        colour_bar(ax, heat_map(ax, percent, "{:.0f}", cmap="Blues", vmin=0, vmax=100), label)
         return ax
     ax = axes(ax, 5.5, 0.9 + 0.25 * n_features)
     ax.barh(range(n_features), percent.iloc[:, 0], color=BLUE, height=0.7)
@@ -151,11 +152,17 @@ def score_grid(result: Comparison) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), list(rows))
 
 
+def _ranks(result: Comparison) -> bool:
+    """Say whether the score runs from 0.5, for chance, to 1."""
+    return result.settings["scoring"].startswith(("AUC", "roc_auc", "concordance"))
+
+
 def _metric(result: Comparison) -> str:
     return result.settings["scoring"].replace("concordance", "Concordance")
 
 
-def _heat_map(ax: Axes, table: pd.DataFrame, form: str, **look: Any) -> Any:
+def heat_map(ax: Axes, table: pd.DataFrame, form: str, **look: Any) -> Any:
+    """Colour a table's cells and write their values in them, and return the image."""
     values = table.to_numpy(dtype=float)
     image = ax.imshow(values, aspect="auto", origin="upper", interpolation="nearest", **look)
     for row, column in np.argwhere(np.isfinite(values)):

@@ -83,5 +83,5 @@ def plot_gradient_map(
     """
     gradients = gradient_map(region, kind, fit=fit)
     most = np.abs(gradients.intensities()).max() or 1.0
-    look = {"cmap": "RdBu_r", "limits": (-most, most), "label": _GRADIENTS[kind]}
+    look: dict[str, Any] = {"cmap": "RdBu_r", "limits": (-most, most), "label": _GRADIENTS[kind]}
     return plot_region(region, overlay=gradients, **look | options)

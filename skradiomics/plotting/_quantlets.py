@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PROBABILITIES = np.arange(1, 200) / 200
-_ACROSS: dict[str, Any] = {"xlabel": "Probability, p", "xlim": (0, 1)}
+_ACROSS: dict[str, Any] = {"xlabel": "Probability, p", "xlim": (-0.03, 1.03)}
 
 
 def plot_quantile_functions(

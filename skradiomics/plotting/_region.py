@@ -100,7 +100,7 @@ def plot_region(
         name: (other if isinstance(other, Patch) else other.load(dynamic=None)).mask_on(patch)
         for name, other in (contours or {}).items()
     }
-    layers = [(image, {"cmap": "gray", "vmin": low, "vmax": high})]
+    layers: list[Any] = [(image, {"cmap": "gray", "vmin": low, "vmax": high})]
     if overlay is not None:
         colours = overlay.load()
         low, high = np.percentile(colours.intensities(), [0, 100]) if limits is None else limits
@@ -153,9 +153,9 @@ def _values_on(source: Patch, target: Patch) -> np.ndarray:
 
 
 def _contour_style(number: int) -> dict[str, Any]:
-    # Later contours are thinner, so that one does not hide another where they agree.
-    width = [1.3, 2.2, 1.0][min(number, 2)]
-    return {"color": _CONTOURS[number % len(_CONTOURS)], "linewidth": width}
+    # The second is wide and below the others, so that it shows where they agree.
+    width, height = (3.0, 2) if number == 1 else (1.3, 2.5)
+    return {"color": _CONTOURS[number % len(_CONTOURS)], "linewidth": width, "zorder": height}
 
 
 def _annotate(ax: Axes, plane: Plane, moment: str) -> None:
@@ -167,7 +167,8 @@ def _annotate(ax: Axes, plane: Plane, moment: str) -> None:
     title = ", ".join(filter(None, [plane.name.capitalize() * bool(plane.letters), moment]))
     ax.set_title(title, fontsize="medium")
     white: dict[str, Any] = {"color": "white", "transform": ax.transAxes}
-    text = white | {"path_effects": [withStroke(linewidth=1.5, foreground="black")]} | PLAIN
+    text = white | PLAIN
+    text["path_effects"] = [withStroke(linewidth=1.5, foreground="black")]
     for letters, (x, y, across, down) in zip(plane.letters, _EDGES, strict=False):
         ax.text(x, y, letters, ha=across, va=down, **text)
     power = 10 ** np.floor(np.log10(width / 3.5))

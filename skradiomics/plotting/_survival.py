@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_number
 from ..survival import check_survival_target
-from ._axes import BLUE, GUIDE, PLAIN, RED, axes, legend, style
+from ._axes import BLUE, PLAIN, RED, axes, legend, style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,10 +84,10 @@ def plot_kaplan_meier(
             event[rows], time[rows], conf_level=confidence, conf_type="log-log"
         )
         # The interval is undefined before the first event, and given as (0, 0) there.
-        band = np.c_[[1, 1], np.where(survival == 1, 1, band)]
+        low, high = np.c_[[1, 1], np.where(survival == 1, 1, band)]
         steps, survival = np.r_[0, steps], np.r_[1, survival]
         [lines[label]] = ax.step(steps, survival, where="post", **look)
-        ax.fill_between(steps, *band, step="post", color=colour, alpha=0.13, linewidth=0)
+        ax.fill_between(steps, low, high, step="post", color=colour, alpha=0.13, linewidth=0)
         censored = np.isin(steps, time[rows & ~event])
         ax.plot(steps[censored], survival[censored], "|", color=colour, markersize=5)
         write(str(label), 0, number + 1, -20, ha="right", size="small", color=colour)
@@ -134,13 +134,10 @@ def plot_penalty_path(model: Any, *, ax: Axes | None = None) -> Axes:
     for group in np.unique(groups[groups >= 0]):
         norms = np.linalg.norm(cox.coef_path_[penalised][:, groups == group], axis=1)
         chosen = group in cox.selected_groups_
-        look = {"color": BLUE, "zorder": 3} if chosen else {"color": "#AAAAAA", "linewidth": 0.8}
-        [lines["Selected" if chosen else "Not selected"]] = ax.plot(
-            cox.alphas_[penalised], norms, **look
-        )
-    lines[f"Chosen, {cox.alpha_:.2g}"] = ax.axvline(
-        cox.alpha_, **GUIDE | {"color": RED, "linewidth": 1.5}
-    )
+        colour, width = (BLUE, 1.5) if chosen else ("#AAAAAA", 0.8)
+        [line] = ax.plot(cox.alphas_[penalised], norms, color=colour, lw=width, zorder=2 + chosen)
+        lines["Selected" if chosen else "Not selected"] = line
+    lines[f"Chosen, {cox.alpha_:.2g}"] = ax.axvline(cox.alpha_, color=RED, linestyle=":")
     ax.set(xscale="log", xlabel="Penalty, α", ylabel="Norm of a group's coefficients")
     ax.xaxis.set_inverted(True)
     legend(ax, dict(sorted(lines.items(), reverse=True)), loc="upper left")

@@ -40,10 +40,11 @@ def plot_mesh(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> from skradiomics.datasets import make_roi_survival
     >>> from skradiomics.plotting import plot_mesh
     >>> from skradiomics.triangulation import BernsteinTransformer
-    >>> plot_mesh(BernsteinTransformer(n_triangles=8).fit(np.ones((1, 20, 20)))).get_xlabel()
+    >>> X, _ = make_roi_survival(5, n_triangles=10, random_state=0)
+    >>> plot_mesh(BernsteinTransformer(n_triangles=10).fit(X), X[0]).get_xlabel()
     'Column (pixels)'
     """
     from matplotlib.collections import PolyCollection
@@ -51,13 +52,13 @@ def plot_mesh(
     check_is_fitted(model)
     transformer: Any = getattr(model, "transformer_", model)
     mask = transformer.mask_
+    shades: dict[str, Any] = {}
     if image is None:
         pixels, shades = np.where(mask, 0.9, np.nan), {"vmin": 0, "vmax": 1}
     else:
         pixels = (
             image.load(np.inf).image[..., 0] if isinstance(image, Region) else np.asarray(image)
         )
-        shades = {}
     if pixels.shape != mask.shape:
         raise ValueError(f"The image has shape {pixels.shape}. Give one of shape {mask.shape}.")
     ax = _domain_axes(ax, mask)
@@ -110,7 +111,7 @@ def _domain_axes(ax: Axes | None, mask: np.ndarray) -> Axes:
     return ax
 
 
-def _draw_mesh(ax: Axes, transformer: BernsteinTransformer, **line: Any) -> np.ndarray:
+def _draw_mesh(ax: Axes, transformer: BernsteinTransformer, **line: Any) -> Any:
     """Draw the edges, and return each triangle's corners as (x, y)."""
     vertices, triangles = transformer.mesh_
     ax.triplot(*vertices.T[::-1], triangles, **line)

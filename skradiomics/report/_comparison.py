@@ -145,11 +145,11 @@ def _prediction_pictures(
         yield picture(partial(_on, draw, result), side, side - 0.2, caption)
     if "event" in predictions:
         caption = (
-            f"Kaplan-Meier curves of the patients above and below the median out-of-fold risk from "
+            "Kaplan-Meier curves of the patients above and below the median out-of-fold risk from "
             f"the model {name}, with log-log intervals. Ticks mark censoring."
-        ) + " Choosing the best model widens the gap between them." * (
-            len(result.settings["models"]) > 1
         )
+        if len(result.settings["models"]) > 1:
+            caption += " The gap is optimistic, as this is the best of several models."
         yield picture(partial(_risk_groups, result, best), 5.6, 4.4, caption)
     elif best["score"].isna().all():
         side = 3.5 + 0.3 * best["observed"].nunique()
@@ -174,13 +174,7 @@ def _risk_groups(result: Comparison, table: pd.DataFrame, ax: Any) -> None:
 
 
 def _confusion(table: pd.DataFrame, ax: Any) -> None:
-    from sklearn.metrics import ConfusionMatrixDisplay
-
-    observed, predicted = (np.array(table[key].tolist()) for key in ("observed", "predicted"))
-    look = {"cmap": "Blues", "values_format": ".2f", "im_kw": {"vmin": 0, "vmax": 1}}
-    ConfusionMatrixDisplay.from_predictions(
-        observed, predicted, normalize="true", colorbar=False, ax=ax, **look
-    )
-    for label in [*ax.get_xticklabels(), *ax.get_yticklabels()]:
-        label.set_parse_math(False)
+    shares = pd.crosstab(table["observed"], table["predicted"], normalize="index")
+    square = shares.reindex(columns=shares.index.union(shares.columns), fill_value=0)
+    plotting.heat_map(ax, square, "{:.2f}", cmap="Blues", vmin=0, vmax=1)
     ax.set(xlabel="Predicted class", ylabel="True class")
