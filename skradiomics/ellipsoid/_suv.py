@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..preprocessing import local_peak
 from ..region import BaseRegionExtractor, Margin, Region, TrainingCases
 
 PEAK_RADIUS = (3000 / (4 * math.pi)) ** (1 / 3)  # mm, for 1 cm³
@@ -49,8 +50,7 @@ class SUVFeatures(BaseRegionExtractor):
         highest, mean = values.max(), values.mean()
         volume = len(values) * patch.spacing.prod() / 1000
         peak = _highest_mean(image, _sphere(patch.spacing, image.shape), inside)
-        local_peak = _highest_mean(image, np.ones((3, 3, 3)), inside & (image == highest))
-        return [highest, mean, peak, local_peak, volume, mean * volume]
+        return [highest, mean, peak, local_peak(patch), volume, mean * volume]
 
     def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
         return ["suv_max", "suv_mean", "suv_peak", "suv_local_peak", "volume_ml", "tlg"]

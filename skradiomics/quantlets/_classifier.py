@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_number, listing
 from ..region import region_columns
+from ..survival import patients_of, split_rows
 from ._samples import frame_of_samples
 from ._transformers import QuantletTransformer
 
@@ -151,8 +152,8 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
             block[2:] = block[2:].max(initial=0)
         scale[scale <= 1e-12 * np.abs(mean)] = np.inf  # a constant column carries nothing
         design = (design - mean) / scale
-        patients = frame.index.to_flat_index() if groups is None else pd.Index(np.ravel(groups))
-        self.C_ = self.C or self._choose_penalty(design, target, patients.factorize()[0])
+        patients = patients_of(frame, groups, len(frame))
+        self.C_ = self.C or self._choose_penalty(design, target, patients)
         model = self._logistic(self.C_).fit(design, target)
 
         coef = model.coef_[0] / scale
@@ -223,13 +224,10 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
             cv = StratifiedGroupKFold(
                 min(int(cv), fewest), shuffle=True, random_state=self.random_state
             )
-        splitter = check_cv(cv)
-        # A splitter that ignores groups warns when it is given them.
-        grouped = "groups" in splitter.get_metadata_routing().consumes("split", ["groups"])
         steepest = np.abs((y - y.mean()) @ design).max() or 1.0
         candidates = np.geomspace(1, PENALTY_RANGE, N_PENALTIES) / steepest
         deviance = np.zeros(N_PENALTIES)
-        for train, test in splitter.split(design, y, groups if grouped else None):
+        for train, test in split_rows(cv, design, y, groups):
             if np.ptp(y[train]) == 0:
                 continue
             for k, C in enumerate(candidates):

@@ -99,12 +99,13 @@ class EnhancementPatternMap(BaseRegionPreprocessor):
     def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
         if self.curve == "patient":
             return
-        sequences: dict[str, list[tuple[Region, str]]] = {sequence_of(c): [] for c in targets}
+        kinds = {column: sequence_of(column, targets) for column in targets}
+        sequences: dict[str, list[tuple[Region, str]]] = {kind: [] for kind in kinds.values()}
         for column, regions in targets.items():
             contexts = super()._contexts(frame, column)
             for case, own, context in zip(frame.index.tolist(), regions, contexts, strict=True):
                 if normal := context[0] if context else own:
-                    sequences[sequence_of(column)].append((normal, repr(case)))
+                    sequences[kinds[column]].append((normal, repr(case)))
         curves = {}
         for sequence, found in sequences.items():
             if not found:
@@ -122,8 +123,8 @@ class EnhancementPatternMap(BaseRegionPreprocessor):
                     "them with Region(..., times=)."
                 )
             curves[sequence] = NormalCurve.fit(list(means)), timed[0]
-        self.curves_ = {column: curves[sequence_of(column)][0] for column in targets}
-        self._timed = {column: curves[sequence_of(column)][1] for column in targets}
+        self.curves_ = {column: curves[kinds[column]][0] for column in targets}
+        self._timed = {column: curves[kinds[column]][1] for column in targets}
 
     def _contexts(self, frame: pd.DataFrame, column: str) -> list[tuple[Any, ...] | None]:
         return (

@@ -2,6 +2,7 @@
 
 from ._best_subset import BestSubsetCox
 from ._cutpoint import optimal_cutpoint
+from ._folds import split_rows as split_rows
 from ._folds import survival_folds
 from ._group_lasso import GroupLassoCox
 from ._horizon import HorizonClassifier

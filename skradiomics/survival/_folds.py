@@ -1,8 +1,12 @@
 """Folds that share out the events."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from .._validation import check_number
@@ -67,6 +71,14 @@ def survival_folds(
         fold_rows[fold] += rows[next_largest]
     folds = fold_of[patient]
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_splits)]
+
+
+def split_rows(cv: Any, X: Any, y: ArrayLike, patients: NDArray[np.intp]) -> Iterator[Any]:
+    """Split by a user's splitter or list, giving the patients to one that takes groups."""
+    splitter = check_cv(cv)
+    # A splitter that ignores groups warns when it is given them.
+    grouped = "groups" in splitter.get_metadata_routing().consumes("split", ["groups"])
+    return splitter.split(X, y, patients if grouped else None)
 
 
 def number_patients(groups: ArrayLike | None, n_samples: int) -> NDArray[np.intp]:

@@ -5,19 +5,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from .._validation import check_number, check_option
 from ._base import BaseCox
 from ._design import UNPENALISED, GroupedDesign
-from ._folds import number_patients, survival_folds
+from ._folds import split_rows, survival_folds
 from ._likelihood import CoxLikelihood, Floats, Indices
 from ._path import Fold, PathProblem, entry_alphas
+from ._table import patients_of
 from ._target import check_survival_target
 
 
@@ -138,8 +137,6 @@ class GroupLassoCox(BaseCox):
         self
         """
         self._check_parameters()
-        if groups is None and isinstance(X, pd.DataFrame) and X.index.has_duplicates:
-            groups = X.index.factorize(use_na_sentinel=False)[0]
         table = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
         event, time = check_survival_target(y)
         check_consistent_length(table, time)
@@ -151,7 +148,8 @@ class GroupLassoCox(BaseCox):
                 f"{n_free} unpenalised columns cannot be estimated from {likelihood.n_events} "
                 "events. Penalise or remove some of them."
             )
-        folds = self._folds(table, event, time, groups) if self.alpha == "cv" else []
+        patients = patients_of(X, groups, len(time))
+        folds = self._folds(table, event, time, patients) if self.alpha == "cv" else []
         problem = PathProblem(
             design, likelihood, folds, self.alpha, self._sorted_alphas(), self.tol, self.max_iter
         )
@@ -214,20 +212,20 @@ class GroupLassoCox(BaseCox):
         return np.sort(np.asarray(self.alphas, dtype=np.float64))[::-1]
 
     def _folds(
-        self, X: Floats, event: NDArray[np.bool_], time: Floats, groups: ArrayLike | None
+        self, X: Floats, event: NDArray[np.bool_], time: Floats, patients: Indices
     ) -> list[Fold]:
         if isinstance(self.cv, Integral):
-            most = len(np.unique(number_patients(groups, len(X))[event]))
+            most = len(np.unique(patients[event]))
             if most < 2:
                 raise ValueError(
                     'alpha="cv" needs at least 2 patients with an event, and there is 1. '
                     "Give alpha as a number."
                 )
             splits = survival_folds(
-                event, min(int(self.cv), most), groups=groups, random_state=self.random_state
+                event, min(int(self.cv), most), groups=patients, random_state=self.random_state
             )
         else:
-            splits = check_cv(self.cv).split(X, event, groups)
+            splits = split_rows(self.cv, X, event, patients)
         rows = np.arange(len(X))
         folds = [
             Fold(
