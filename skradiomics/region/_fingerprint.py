@@ -1,12 +1,14 @@
 """Digests of content, which are the keys of the cache."""
 
 import dataclasses
+import inspect
 import time
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import joblib
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.base import BaseEstimator
 _SETTLED_NS = 2 * 10**9
 _MOST_REMEMBERED = 100_000
 _remembered: dict[Path, tuple[int, str]] = {}
+_first_values: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
 _TRUSTED = ("skradiomics", "sklearn", "builtins", "abc")
@@ -47,12 +50,18 @@ def library_digest() -> str:
     return fingerprint([file.read_bytes() for file in files])
 
 
+def file_state(files: list[Path]) -> tuple[int, int]:
+    """Return a number that changes when the files do, and the time in ns of their last change."""
+    stats = [file.stat() for file in files]
+    state = hash(tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats))
+    return state, max((max(s.st_mtime_ns, s.st_ctime_ns) for s in stats), default=0)
+
+
 def file_digest(files: list[Path]) -> str:
     """Digest the bytes of an image's files, reading them only if they may have changed."""
     path = files[0]
     now = time.time_ns()
-    stats = [file.stat() for file in files]
-    state = hash(tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats))
+    state, changed = file_state(files)
     known_state, known_digest = _remembered.get(path, (None, ""))
     if known_state == state:
         return known_digest
@@ -61,7 +70,7 @@ def file_digest(files: list[Path]) -> str:
         with file.open("rb") as stream:
             while block := stream.read(2**18):
                 digest.update(block)
-    if all(now - max(s.st_mtime_ns, s.st_ctime_ns) > _SETTLED_NS for s in stats):
+    if now - changed > _SETTLED_NS:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
         _remembered[path] = state, digest.hexdigest()
@@ -116,8 +125,30 @@ def _parts(value: Any) -> object:
 
 def _body(cls: type) -> object:
     """Return the code and constants of a user's class, so that editing it changes the key."""
-    return [
-        (name, (member.__code__, member.__defaults__) if callable(member) else member)
-        for name, member in sorted(vars(cls).items())
-        if isinstance(member, FunctionType) or (name.isupper() and isinstance(member, _PLAIN))
-    ]
+    members = dict(sorted(vars(cls).items()))
+    methods = {name: f for name, member in members.items() if (f := _function_in(member))}
+    # Values count as they were at first use, since a class may also keep a tally or a log in them.
+    if cls not in _first_values:
+        cells = [cell for f in methods.values() for cell in f.__closure__ or ()]
+        values = [member for name, member in members.items() if not name.startswith("__")]
+        values += [cell.cell_contents for cell in cells if cell != CellType()]
+        _first_values[cls] = fingerprint(list(filter(_is_data, values)))
+    return (
+        [(name, f.__code__, f.__defaults__, f.__kwdefaults__) for name, f in methods.items()],
+        [member for name, member in members.items() if name.isupper() and _is_data(member)],
+        _first_values[cls],
+    )
+
+
+def _function_in(member: Any) -> FunctionType | None:
+    """Return the function of a method or property, without its decorators."""
+    if isinstance(member, property | cached_property):
+        member = member.fget if isinstance(member, property) else member.func
+    member = inspect.unwrap(member)
+    return member if isinstance(member, FunctionType) else None
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_data, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, (*_PLAIN, np.ndarray, range))

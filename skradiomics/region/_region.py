@@ -1,6 +1,5 @@
 """A sample: an image, a mask, and the steps still to be applied to them."""
 
-import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
@@ -12,7 +11,7 @@ import numpy as np
 from .. import io
 from .._validation import check_number
 from ._cache import remember
-from ._fingerprint import file_digest
+from ._fingerprint import file_digest, file_state
 from ._patch import Margin, Patch, cut_patch, finite
 
 Reader: TypeAlias = Callable[[Margin], Patch]
@@ -213,14 +212,20 @@ class Region:
         steps = "".join(f" → {step.estimator!r}" for step in self._steps)
         return f"Region({', '.join(parts)}){steps}"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pipeline(memory=) keys on the pickle, which must therefore change when a file does.
+        try:
+            state = list(map(file_state, self._files()))
+        except (OSError, ValueError):  # loading fails too, and says why
+            state = None
+        return _rebuild, (type(self), self._image, self._mask, self._options, self._steps, state)
+
     def _volume(self) -> float:
         patch = self.load(dynamic=None)
         return float(np.count_nonzero(patch.mask) * patch.spacing.prod())
 
     def _then(self, step: Step) -> "Region":
-        region = copy.copy(self)
-        region._steps = (*self._steps, step)
-        return region
+        return _rebuild(type(self), self._image, self._mask, self._options, (*self._steps, step))
 
     def _content(self) -> object:
         """Return all that the Region's values depend on."""
@@ -230,10 +235,19 @@ class Region:
 
     def _file_digests(self) -> list[object]:
         """Return the part of that content which another program can change."""
-        paths = [s for s in (self._image, self._mask) if isinstance(s, Path | tuple)]
         others = [item for step in self._steps for item in step.context if isinstance(item, Region)]
-        own = [files and file_digest(files) for files, _ in map(io.content_of, paths)]
+        own = [files and file_digest(files) for files in self._files()]
         return [*own, *map(Region._file_digests, others)]
+
+    def _files(self) -> list[list[Path]]:
+        paths = [s for s in (self._image, self._mask) if isinstance(s, Path | tuple)]
+        return [files for files, _ in map(io.content_of, paths)]
+
+
+def _rebuild(kind: type[Region], *parts: Any) -> Region:
+    region = object.__new__(kind)
+    region._image, region._mask, region._options, region._steps = parts[:4]
+    return region
 
 
 def _check_label(label: Any) -> Any:

@@ -175,3 +175,31 @@ def test_the_process_cache_is_bounded():
         cache.put(key, bytes(1000))
         cache.get(0)
     assert [key for key in range(9) if cache.get(key)] == [0, 7, 8]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        " level = {}\n def value(self): return self.level",
+        " LEVELS = [0, {}]\n def value(self): return self.LEVELS[1]",
+        " @staticmethod\n def value(): return {}",
+        " @classmethod\n def value(cls): return {}",
+        " @property\n def level(self): return {}\n def value(self): return self.level",
+        " def value(self, *, level={}): return level",
+        " value = staticmethod((lambda level: lambda: level)({}))",
+    ],
+)
+def test_any_edit_of_a_class_is_part_of_the_key(tmp_path, body):
+    for constant in 4, 5:
+        scope = {"Base": BaseRegionExtractor, "__name__": "notebook"}
+        start = "class Edited(Base):\n def measure(self, r): return {'x': self.value()}\n"
+        exec(start + body.format(constant), scope)
+        assert scope["Edited"](memory=tmp_path).fit_transform(REGIONS[:1]).iloc[0, 0] == constant
+
+
+def test_the_memory_of_a_pipeline_notices_a_replaced_file(tmp_path):
+    X = [Region(tmp_path / "image.nii")]
+    model = make_pipeline(Resample(3), Mean(), "passthrough", memory=str(tmp_path / "memory"))
+    for level in 4.0, 5.0:
+        nifti(np.full((4, 4, 4), level), path=tmp_path / "image.nii")
+        assert model.fit_transform(X)["mean"].tolist() == [level]
