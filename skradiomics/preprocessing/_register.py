@@ -44,6 +44,9 @@ class Register(BaseRegionPreprocessor):
     def _baseline_of(self, column: str) -> str:
         if self.baseline in self._columns and not sequence_of(self.baseline):
             return self.baseline
+        # A ColumnTransformer puts one prefix before every visit.
+        if (sibling := f"{column.rpartition('__')[0]}__{self.baseline}") in self._columns:
+            return sibling
         same = [name for name in self._columns if sequence_of(name) == sequence_of(column)]
         found = [name for name in same if self.baseline in (name, *name.split("__")[:-1])]
         if len(found) != 1:

@@ -155,12 +155,12 @@ class BaseRegionExtractor(RegionEstimator):
         return settings_of(self)
 
     def _owner(self, column: str) -> "BaseRegionExtractor":
-        return self._by_sequence.get(sequence_of(column), self)
+        return self._by_sequence.get(sequence_of(column, self._columns), self)
 
     def _sequences(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for column in self._columns:
-            groups.setdefault(sequence_of(column), []).append(column)
+            groups.setdefault(sequence_of(column, self._columns), []).append(column)
         return groups
 
     def _fit(self, frame: pd.DataFrame, y: Any) -> list[str]:

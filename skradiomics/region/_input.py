@@ -1,5 +1,6 @@
 """The forms that X can take, and the bookkeeping of its columns."""
 
+from collections.abc import Iterable
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._region import Region
+
+_BASELINES = {"pre", "baseline"}
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -87,15 +90,23 @@ def region_columns(frame: pd.DataFrame) -> dict[str, list[Region | None]]:
     return columns
 
 
-def sequence_of(column: str) -> str:
+def sequence_of(column: str, columns: Iterable[str] = ()) -> str:
     """Return the sequence of a column named ``visit__sequence``, or "" for any other.
+
+    If all the `columns` share one prefix, as a ColumnTransformer adds, and one ends in "pre" or
+    "baseline", they are visits and have no sequence.
 
     Examples
     --------
     >>> from skradiomics.region import sequence_of
     >>> sequence_of("pre__flair"), sequence_of("pre")
     ('flair', '')
+    >>> sequence_of("ct__post", ["ct__pre", "ct__post"])
+    ''
     """
+    parts = [name.rpartition("__") for name in columns]
+    if len({prefix for prefix, _, _ in parts}) == 1 and _BASELINES & {end for _, _, end in parts}:
+        return ""
     return column.rpartition("__")[2] if "__" in column else ""
 
 

@@ -89,3 +89,9 @@ def test_known_motions_of_a_real_mr_are_recovered_within_a_millimetre(data, pati
     later = [moved**0.5, 1 - moved, moved**2][seed] + rng.normal(0, 0.03, moved.shape)
     found = rigid_motion(scan.image, scan.affine, later, scan.affine)
     assert np.linalg.norm(lesion @ (found - motion).T, axis=1).max() < 1
+
+
+def test_the_baseline_is_found_behind_a_prefix():
+    X = pd.DataFrame({"ct__pre": [Region(SCAN, MASK)], "ct__post": [Region(SCAN + 1)]})
+    later = Register().fit_transform(X)["ct__post"][0]
+    assert_array_equal(later.intensities(), SCAN[MASK > 0] + 1)

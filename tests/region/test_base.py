@@ -155,3 +155,16 @@ def test_progress_bar(capsys):
 def test_bad_options(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
         Mean(**options).fit(flat(1))
+
+
+def test_visits_share_a_state_behind_the_prefix_of_a_column_transformer():
+    X = pd.DataFrame({"pre": flat(1, 3), "post": flat(5, 7)})
+    model = make_pipeline(ColumnTransformer([("ct", Resample(), ["pre", "post"])]), Centred())
+    assert model.set_output(transform="pandas").fit_transform(X).to_dict("list") == {
+        "ct__pre__centred": [-3, -1],
+        "ct__post__centred": [1, 3],
+    }
+    assert set(Centred().fit(X.set_axis(["pre__t1", "pre__t2"], axis=1)).estimators_) == {
+        "t1",
+        "t2",
+    }
