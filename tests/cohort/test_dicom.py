@@ -79,3 +79,15 @@ def test_the_sarcoma_export(data):
     assert sorted(found["modality"]) == ["CT", "MR", "PT"]
     assert found["roi"].str.startswith("GTV_Mass").all()
     assert len(found.set_index("modality").loc["PT", "region"].intensities()) == 555
+
+
+def test_linked_folders_are_scanned_once(tmp_path):
+    for patient in "ABC":
+        save(series(PatientID=patient), tmp_path / "archive" / patient)
+    (tmp_path / "study").mkdir()
+    links = {"a": "archive/A", "b": "archive/B", "again": "archive/A", "loop": "study", "up": "."}
+    for name, target in links.items():
+        (tmp_path / "study" / name).symlink_to(tmp_path / target)
+    found = scan_dicom(tmp_path / "study")
+    assert found.index.tolist() == ["A", "B"]
+    assert_array_equal(found["region"]["A"].load().image, PIXELS.T)

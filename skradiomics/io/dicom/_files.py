@@ -38,12 +38,17 @@ def quiet() -> Iterator[None]:
 
 
 def list_files(source: Path | tuple[Path, ...]) -> list[Path]:
-    """List the files of a source, through subfolders, without hidden ones."""
+    """List the files of a source, through subfolders and links to them, without hidden ones."""
     if isinstance(source, tuple) or not source.is_dir():
         return list(source) if isinstance(source, tuple) else [source]
-    files = []
-    for parent, folders, names in os.walk(source):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    files, seen = [], set(source.resolve().parents)
+    for parent, folders, names in os.walk(source, followlinks=True):
+        place = Path(parent).resolve()
+        if place in seen:  # a second link, or a loop
+            folders.clear()
+            continue
+        seen.add(place)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(file for file in files if file.is_file())
 

@@ -155,21 +155,25 @@ def _by_time(frames: list[Frame], order: np.ndarray) -> tuple[np.ndarray, np.nda
     """Sort each slice's frames by the first clock that tells them apart."""
 
     def acquired(frame: Frame) -> float | None:
-        moment = frame.acquired()
-        return (
-            None if moment is None else (moment - datetime.combine(moment, time())).total_seconds()
-        )
+        return _time_of_day(frame.acquired())
+
+    def referenced(frame: Frame) -> float | None:
+        return _time_of_day(frame.stamp("FrameReferenceDateTime"))
 
     clocks: list[tuple[Callable[[Frame], Any], float | None]] = [
         (lambda frame: frame.get("FrameReferenceTime"), 1e-3),
         (acquired, 1.0),
+        (referenced, 1.0),
+        (lambda frame: frame.get("TemporalPositionTimeOffset"), 1.0),
         (lambda frame: frame.get("TriggerTime"), 1e-3),
         (lambda frame: frame.get("TemporalPositionIndex"), None),
         (lambda frame: frame.get("TemporalPositionIdentifier"), None),
     ]
+    if len({frame.header.text("SeriesInstanceUID") for frame in frames}) > 1:
+        clocks[:2] = clocks[1::-1]  # each series may count FrameReferenceTime from its own start
     for clock, seconds in clocks:
         stamps = np.array([clock(frame) for frame in frames], dtype=float)[order]
-        if clock is acquired and np.ptp(stamps) > _DAY / 2:  # the scan ran past midnight
+        if clock in (acquired, referenced) and np.ptp(stamps) > _DAY / 2:  # it ran past midnight
             stamps[stamps < _DAY / 2] += _DAY
         ranks = stamps.argsort(axis=1)
         stamps = np.take_along_axis(stamps, ranks, axis=1)
@@ -181,6 +185,10 @@ def _by_time(frames: list[Frame], order: np.ndarray) -> tuple[np.ndarray, np.nda
         f"it has {order.shape[1]} images at each position, and no times that tell them apart: the "
         "series is doubled, or holds several echoes or contrasts. Keep one of each slice."
     )
+
+
+def _time_of_day(moment: datetime | None) -> float | None:
+    return None if moment is None else (moment - datetime.combine(moment, time())).total_seconds()
 
 
 def _pixels(frames: list[Frame], order: Any, suv: bool) -> tuple[np.ndarray, float, float]:
@@ -203,6 +211,10 @@ def _pixels(frames: list[Frame], order: Any, suv: bool) -> tuple[np.ndarray, flo
 
 def _scale(frame: Frame) -> tuple[float, float]:
     """Return the slope and intercept that give real values, in which bright means more."""
+    # Enhanced PET has no Units: they belong to this mapping, which starts from the stored values.
+    mapped = frame.get("Modality") == "PT" and frame.get("Units") is None
+    if mapped and (gain := frame.get("RealWorldValueSlope")) is not None:
+        return float(gain), float(frame.get("RealWorldValueIntercept", 0))
     slope = float(frame.get("RescaleSlope", frame.get("DoseGridScaling", 1)))
     intercept = float(frame.get("RescaleIntercept", 0))
     # In CT and PET the values have units, and MONOCHROME1 only says how to show them.

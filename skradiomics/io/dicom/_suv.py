@@ -54,6 +54,12 @@ def _factor(frame: Frame, earliest: datetime | None) -> float:
         units = _UNIT_CODES.get(codes[0].CodeValue, codes[0].CodeValue)
     if units is None:
         raise _lacks("Units")
+    corrections = frame.get("CorrectedImage", "ATTN")
+    if "ATTN" not in corrections or frame.get("AttenuationCorrected") == "NO":
+        raise UnreadableError(
+            "it is not corrected for attenuation (0028,0051), so it has no SUV. Give the corrected "
+            "series, or pass suv=False to keep the stored units."
+        )
     if units == "BQML":
         return 1000 * _weight(frame) / _decayed_dose(frame, earliest)
     if units == "GML":

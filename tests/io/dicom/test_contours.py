@@ -138,3 +138,18 @@ def test_reference_structure_set_with_a_hole(data):
     region = Region(data / "dicom_rtstruct_holes/ct", data / "dicom_rtstruct_holes/rt.dcm")
     assert region.load(np.inf).mask.sum(axis=(0, 1)).tolist() == [1443, 0]
     assert region.intensities().mean() == pytest.approx(1.1116, abs=5e-5)
+
+
+@pytest.mark.parametrize("kind", ["BINARY", "LABELMAP"])
+def test_seeded_corruptions_of_a_segmentation_give_values_or_a_clear_error(ct, tmp_path, kind):
+    path = segmentation(tmp_path / "seg.dcm", SLICES, PIXELS[..., None] > 999, kind)
+    whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for _ in range(60):
+        raw = np.frombuffer(whole, dtype=np.uint8).copy()
+        raw[rng.integers(132, len(raw), 3)] = rng.choice(list(b"\0\xff9e-.\\"), 3)
+        path.write_bytes(raw.tobytes())
+        try:
+            assert np.isfinite(Region(ct, path).intensities()).all()
+        except ValueError:
+            refused += 1
+    assert 5 < refused < 60

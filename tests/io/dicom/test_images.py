@@ -10,7 +10,7 @@ from pydicom.data import get_testdata_file
 from scipy.spatial.transform import Rotation
 
 from skradiomics import Region
-from tests.io.dicom.writers import PIXELS, instance, save, series, square, structure_set
+from tests.io.dicom.writers import PIXELS, instance, item, save, series, square, structure_set
 
 OBLIQUE = Rotation.from_euler("xyz", [20, -35, 50], degrees=True).as_matrix()
 
@@ -162,3 +162,35 @@ def test_the_sarcoma_export_agrees_with_its_nifti_copy(data, modality):
     for region in Region(folder / "image", folder / "mask"), Region(image, folder / "mask/RS.dcm"):
         assert_allclose(np.sort(region.intensities()), np.sort(expected.intensities()), rtol=1e-5)
         assert region.volume == pytest.approx(expected.volume, rel=1e-4)
+
+
+def test_series_that_each_count_from_their_own_start_are_ordered_by_the_clock(tmp_path):
+    for t, (start, middle) in enumerate({"100000": 90_000, "110000": 60_000}.items()):
+        fields = {"SeriesNumber": t, "AcquisitionTime": start, "FrameReferenceTime": middle}
+        save(series(PIXELS + t, "PT", **fields), tmp_path)
+    patch = Region(tmp_path, series=[0, 1], suv=False).load(dynamic=True)
+    assert_array_equal(patch.image, PIXELS.T[..., None] + np.arange(2))
+    assert_allclose(patch.times, [0, 3600])
+
+
+@pytest.mark.parametrize(
+    "keyword", ["FrameAcquisitionDateTime", "FrameReferenceDateTime", "TemporalPositionTimeOffset"]
+)
+def test_an_enhanced_dynamic_image_is_4d_with_its_times(tmp_path, keyword):
+    stamps = ["20240131235950", "20240131235958", "20240201000010"]
+    group = "FrameContentSequence"
+    if keyword.endswith("Offset"):
+        group, stamps = "TemporalPositionSequence", [0.0, 8.0, 20.0]
+    places = [(z, t) for z in (2, 0, 1) for t in (1, 2, 0)]
+    [dataset] = series(PIXELS[:1], "MR", SOPClassUID=uid.EnhancedMRImageStorage)
+    dataset.set_pixel_data(np.array([PIXELS[z] + t for z, t in places]), "MONOCHROME2", 16)
+    dataset.PerFrameFunctionalGroupsSequence = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=[0, 0, 3 * z])],
+            **{group: [item(**{keyword: stamps[t]})]},
+        )
+        for z, t in places
+    ]
+    patch = Region(save([dataset], tmp_path)).load(dynamic=True)
+    assert_array_equal(patch.image, PIXELS[:3].T[..., None] + np.arange(3))
+    assert_allclose(patch.times, [0, 8, 20])

@@ -85,3 +85,28 @@ def test_all_reference_objects(data, tmp_path):
         found = np.percentile(Region(folder / "PT", folder / "RS").intensities(), [0, 50, 100])
         assert_allclose(found, [0.2, 1, 4], atol=0.03 if name == "DRO_2_3" else 0.002, err_msg=name)
         assert_allclose(found, row.filter(like="recomputed").tolist(), atol=1e-4, err_msg=name)
+
+
+def test_enhanced_pet_takes_its_scale_with_its_units(tmp_path):
+    mapping = item(
+        RealWorldValueSlope=3.0,
+        RealWorldValueIntercept=0.0,
+        MeasurementUnitsCodeSequence=[item(CodeValue="Bq/ml")],
+    )
+    shared = [item(RealWorldValueMappingSequence=[mapping])]
+    save(pet(Units=None, RescaleSlope=1, SharedFunctionalGroupsSequence=shared), tmp_path)
+    assert_allclose(Region(tmp_path).load().image, SUV)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"CorrectedImage": ["DECY", "NORM"]},
+        {"CorrectedImage": "DECY"},
+        {"AttenuationCorrected": "NO"},
+    ],
+)
+def test_a_series_without_attenuation_correction_has_no_suv(tmp_path, fields):
+    with pytest.raises(ValueError, match=r"not corrected for attenuation.*suv=False"):
+        Region(save(pet(**fields), tmp_path)).load()
+    assert_array_equal(Region(tmp_path, suv=False).load().image, 3 * STORED.T)
