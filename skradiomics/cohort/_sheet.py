@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ FORMULA = re.compile(r"['\s]*[=+\-@]")
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
+_LONGEST_WORKSHEET = 2**20
 
 Rows = list[tuple[int, list[Any]]]
 
@@ -105,19 +107,30 @@ def _worksheets(path: Path, sheet: str | None) -> dict[str, Rows]:
     import openpyxl
 
     try:
-        book = openpyxl.load_workbook(path, data_only=True)
+        # Read as a stream, one formatted cell far from the table costs nothing.
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # on parts that it cannot write
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {p.title: _filled_rows(p) for p in book.worksheets if sheet in (None, p.title)}
     except Exception as error:  # zip, XML and openpyxl's own errors
         raise ValueError(
             f"'{path}' is not a readable xlsx file ({error}). Save it again."
         ) from error
-    if sheet is not None and sheet not in book.sheetnames:
+    if sheet is not None and sheet not in sheets:
         raise ValueError(f"'{path}' has no sheet {sheet!r}. Choose from {book.sheetnames}.")
-    sheets = {}
-    for page in book.worksheets:
-        if sheet in (None, page.title):
-            rows = enumerate(([_shown(cell) for cell in row] for row in page.iter_rows()), 1)
-            sheets[page.title] = [(n, row) for n, row in rows if any(cell != "" for cell in row)]
     return sheets
+
+
+def _filled_rows(page: Any) -> Rows:
+    page.reset_dimensions()
+    rows = []
+    for number, cells in enumerate(page.iter_rows(), 1):
+        if number > _LONGEST_WORKSHEET:
+            raise ValueError(f"it has more than {_LONGEST_WORKSHEET:,} rows")
+        row = list(map(_shown, cells))
+        if any(cell != "" for cell in row):
+            rows.append((number, row))
+    return rows
 
 
 def _shown(cell: Any) -> Any:
@@ -147,6 +160,8 @@ def _table(path: Path, rows: Rows, separator: str | None) -> Table:
         raise ValueError(f"'{path}' has no rows under its header. Add one for each case.")
     while not names[-1] and separator:
         names.pop()
+    if separator is None:  # in a worksheet, cells past the header are columns without a name
+        names += [""] * (max(len(cells) for _, cells in body) - len(names))
     if long := [line for line, cells in body if any(cell != "" for cell in cells[len(names) :])]:
         raise ValueError(
             f"In '{path}', row {listing(long)} has more cells than the header has names. Put "

@@ -1,5 +1,6 @@
 """Which voxels of a mask file belong to the region."""
 
+import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -110,5 +111,6 @@ def _as_tuple(label: Label) -> tuple[float | str | None, ...]:
 
 def _number(label: float | str | None) -> float:
     if isinstance(label, str):
-        return int(label) if label.strip().isdecimal() else np.nan
+        # A column of labels with an empty cell is often saved as 1.0, 2.0.
+        return float(label) if re.fullmatch(r"\s*\d+(\.0*)?\s*", label) else np.nan
     return np.nan if label is None else label

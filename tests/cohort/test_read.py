@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -160,3 +162,36 @@ def test_the_sarcoma_cohort_agrees_with_pandas(data):
     assert_frame_equal(cohort.drop(columns="region"), expected.iloc[:, 2:])
     sizes = [len(region.intensities()) for region in cohort["region"]]
     assert (len(sizes), min(sizes), max(sizes)) == (51, 239, 30711)
+
+
+def workbook():
+    book = openpyxl.Workbook()
+    book.active.append(["patient", "image", "mask", "age"])
+    book.active.append(["007", "scans/a.nii", "scans/m.nii", 61, "a remark"])
+    return book
+
+
+def test_a_formatted_cell_in_the_far_corner_of_a_worksheet(read, tmp_path):
+    book = workbook()
+    book.active["XFD1048576"].number_format = "0.0"
+    book.save(tmp_path / "c.xlsx")
+    cohort = read_cohort(tmp_path / "c.xlsx").drop(columns="region")
+    assert cohort.to_dict("index") == {"007": {"age": 61, "column_5": "a remark"}}
+
+
+def test_seeded_corruptions_of_a_workbook_give_a_table_or_a_clear_error(read, tmp_path):
+    path, rng, refused = tmp_path / "c.xlsx", np.random.default_rng(0), 0
+    workbook().save(path)
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for name in ["xl/worksheets/sheet1.xml", "xl/styles.xml", "xl/workbook.xml"] * 30:
+        raw = np.frombuffer(parts[name], dtype=np.uint8).copy()
+        raw[rng.integers(len(raw))] = rng.choice(list(b"09Z<"))
+        with zipfile.ZipFile(path, "w") as archive:
+            for part, content in (parts | {name: raw.tobytes()}).items():
+                archive.writestr(part, content)
+        try:
+            assert len(read_cohort(path)) == 1
+        except (ValueError, FileNotFoundError) as error:
+            refused += "c.xlsx" in str(error)
+    assert 30 < refused < 90

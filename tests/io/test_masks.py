@@ -143,3 +143,8 @@ def test_slicer_segments_in_overlapping_layers(tmp_path):
     for label in None, "Liver", 2:
         with pytest.raises(ValueError, match=r"'Tumour' \(2\), 'Node' \(7\), 'Hot spot' \(2\)"):
             Region(image, path, label=label).load()
+
+
+@pytest.mark.parametrize("label", ["2", "2.0"])
+def test_a_label_as_a_sheet_holds_it(label):
+    assert Region(np.array([[5, 7]]), np.array([[1, 2]]), label=label).intensities() == [7]
