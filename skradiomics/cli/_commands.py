@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 from argparse import Namespace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -43,12 +44,8 @@ def scan(options: Namespace) -> bool:
         raise ValueError(f"'{options.folder}' holds no series that can be read.")
     contoured = rows["mask"].notna()
     rows = (rows[contoured] if contoured.any() else rows)[_SCAN_COLUMNS]
-
-    def from_the_sheet(path: str) -> str:
-        inside = Path(path).is_relative_to(output.parent)
-        return (Path(path).relative_to(output.parent) if inside else Path(path)).as_posix()
-
-    paths = {name: rows[name].map(from_the_sheet, na_action="ignore") for name in ("image", "mask")}
+    relative = partial(_from, output.parent)
+    paths = {name: rows[name].map(relative, na_action="ignore") for name in ("image", "mask")}
     write_sheet(rows.assign(**paths), output)
     patients = _count(rows.index.nunique(), "patient")
     print(f"Wrote {_count(len(rows), 'row')} for {patients} to {options.output}.")
@@ -127,7 +124,19 @@ def _read_input(options: Namespace) -> pd.DataFrame:
         name: getattr(options, name)
         for name in ("id", "row", "label", "sheet", "decimal", "encoding", "suv")
     }
-    return read_cohort(options.input, options.columns and {"region": options.columns}, **layout)
+    cohort = read_cohort(options.input, options.columns and {"region": options.columns}, **layout)
+    if cohort.index.name is None:  # without ids, only the paths say which row is which
+        for name, regions in reversed(region_columns(cohort).items()):
+            for role in "mask", "image":
+                paths = [_from(options.input.absolute().parent, getattr(r, role)) for r in regions]
+                cohort.insert(0, f"{name}_{role}".removeprefix("region_"), paths, True)
+    return cohort
+
+
+def _from(folder: Path, path: str | Path) -> str:
+    """Write a path as a sheet in `folder` holds it."""
+    path = Path(path)
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _inputs(options: Namespace, cohort: pd.DataFrame) -> list[Path]:

@@ -141,3 +141,10 @@ def test_the_sarcoma_export_in_two_commands(data):
     assert table.loc["PT", "morph_vol_approx"] == pytest.approx(555 * 5.46875**2 * 3.27)
     assert np.isfinite(table.iloc[:, -174:]).all(axis=None)
     assert len(table) == 3
+
+
+def test_rows_without_ids_are_told_apart_by_their_paths():
+    sheet = pd.read_csv("cohort.csv")[["image", "mask"]]
+    sheet.to_csv("paths.csv", index=False)
+    assert run("extract paths.csv --families stat") == 0
+    assert pd.read_csv("features.csv").iloc[:, :2].equals(sheet)
