@@ -1,16 +1,18 @@
-"""From scans and masks to a cross-validated model, on a generated cohort."""
+"""From scans and masks to a cross-validated model and a report, on a generated cohort."""
 
 import tempfile
 
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 from skradiomics import EllipsoidGradientTransformer, QuantletTransformer, read_cohort
 from skradiomics.datasets import make_lesions
+from skradiomics.model_selection import compare
 from skradiomics.preprocessing import Resample
+from skradiomics.report import comparison_report
 
 model = make_pipeline(
     Resample(),
@@ -19,7 +21,7 @@ model = make_pipeline(
     LogisticRegression(),
 )
 grid = {"resample__spacing": [3, 4], "logisticregression__C": [0.1, 1]}
-search = GridSearchCV(model, grid, scoring="roc_auc")
+search = GridSearchCV(model, grid, scoring="roc_auc", cv=3)
 
 with tempfile.TemporaryDirectory() as folder:
     make_lesions(60, folder=folder, random_state=0)  # NIfTI files and a sheet, like your own
@@ -27,8 +29,9 @@ with tempfile.TemporaryDirectory() as folder:
     X, y = cohort[["region"]], cohort["outcome"]
     search.fit(X, y)
     # The best score of a search is optimistic, so score the whole search on other patients.
-    nested = cross_val_score(search, X, y, scoring="roc_auc")
+    result = compare({"radiomics": search}, X, y, n_repeats=2)
 
 scores = pd.DataFrame(search.cv_results_["params"])
 print(scores.assign(AUC=search.cv_results_["mean_test_score"].round(3)).to_string(index=False))
-print(f"Nested cross-validated AUC: {nested.mean():.2f}")
+print(f"\nNested cross-validated {result}")
+print(f"\nOpen {comparison_report(result).save('report.html')}")

@@ -4,10 +4,9 @@ Runs on the 51 soft-tissue sarcomas of Vallières et al. (doi:10.7937/K9/TCIA.20
 the folder `sts` of $SKRADIOMICS_DATA.
 """
 
-import os
 import tempfile
-from pathlib import Path
 
+from _common import DATA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
@@ -15,10 +14,9 @@ from sklearn.preprocessing import StandardScaler
 
 from skradiomics import EllipsoidGradientTransformer, QuantletTransformer, read_cohort
 
-data = Path(os.environ.get("SKRADIOMICS_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
-cohort = read_cohort(data / "sts/cohort.csv", {"pet": ("pet_image", "pet_mask")}, id="patient")
+cohort = read_cohort(DATA / "sts/cohort.csv", {"pet": ("pet_image", "pet_mask")}, id="patient")
 X, y = cohort[["pet"]], cohort["lung_mets"]
-outer = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0)
+outer = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
 
 with tempfile.TemporaryDirectory() as cache:  # the two workers share what either has measured
     model = make_pipeline(
@@ -27,7 +25,7 @@ with tempfile.TemporaryDirectory() as cache:  # the two workers share what eithe
         LogisticRegression(),
     )
     grid = {"logisticregression__C": [0.01, 0.1, 1]}
-    search = GridSearchCV(model, grid, scoring="roc_auc", n_jobs=2)
+    search = GridSearchCV(model, grid, scoring="roc_auc", cv=3, n_jobs=2)
     images = cross_val_score(search, X, y, cv=outer, scoring="roc_auc")
 
 baseline = make_pipeline(StandardScaler(), LogisticRegression())
