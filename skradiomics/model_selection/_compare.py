@@ -40,8 +40,8 @@ def compare(
 ) -> Comparison:
     """Cross-validate models on the same splits, with intervals that allow for overlapping folds.
 
-    No patient is on both sides of any split, including those of a search. If `X` holds Regions,
-    a model on their volumes alone is added as "volume".
+    No patient is on both sides of a split, including the inner splits of a search. If `X` holds
+    Regions, a model on their volumes alone is added as "volume".
 
     Parameters
     ----------
@@ -99,12 +99,10 @@ def compare(
     check_number(n_repeats, "n_repeats", at_least=1, integer=True)
     check_number(n_permutations, "n_permutations", at_least=0, integer=True)
     check_number(confidence, "confidence", above=0, below=1)
-    check_consistent_length(X, y, groups, site)
+    _check_rows(X, y=y, groups=groups, site=site)
     index = (
         X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(np.asarray(y)))
     )
-    if isinstance(y, pd.Series) and _same_cases_in_another_order(y.index, X):
-        raise ValueError("X and y list the cases in different orders. Pass y.loc[X.index].")
     if horizon is None and len(horizons := set(map(horizon_of, estimators.values()))) == 1:
         [horizon] = horizons
     outcome = Outcome.read(y, horizon)
@@ -147,6 +145,23 @@ def compare(
         "seed": seed,
     }
     return Comparison(result, outcome, patients, index, permuted, settings)
+
+
+def _check_rows(X: Any, **columns: Any) -> None:
+    for name, values in columns.items():
+        if isinstance(values, str):
+            raise ValueError(f"{name} takes a value for each row. Pass {name}=cohort[{values!r}].")
+        labelled = isinstance(values, pd.Series | pd.DataFrame)
+        if labelled and _same_cases_in_another_order(values.index, X):
+            raise ValueError(
+                f"X and {name} list the cases in different orders. Pass {name}.loc[X.index]."
+            )
+    check_consistent_length(X, *columns.values())
+    if columns["groups"] is None and isinstance(getattr(X, "index", None), pd.MultiIndex):
+        raise ValueError(
+            "The index of X has several levels, so it does not say which rows are one patient's. "
+            "Name that level, as in groups=X.index.get_level_values('patient')."
+        )
 
 
 def _same_cases_in_another_order(index: pd.Index, X: Any) -> bool:

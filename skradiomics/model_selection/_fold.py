@@ -7,11 +7,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import get_scorer
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import TargetEncoder
 
-from ..survival import HorizonClassifier
-from ._outcome import Outcome, make_splits
+from ..survival import HorizonClassifier, status_at
+from ._outcome import Outcome, Split, make_splits
 
 RESPONSES = ("predict", "predict_proba", "decision_function")
 
@@ -50,11 +54,8 @@ class Fold(BaseEstimator):
     def fit(self, X: Any, y: np.ndarray) -> Self:
         """Fit the model, tuning it on splits that keep patients whole and share out the events."""
         outcome = self.study.outcome.take(y)
-        patients = np.unique(self.study.patients[y], return_inverse=True)[1]
         self.model_ = clone(self.estimator)
-        for step in _steps_on_all_rows(self.model_):
-            if _needs_new_splits(getattr(step, "cv", ""), outcome, patients):
-                step.cv = make_splits(step.cv, outcome, patients, random_state=self.study.seed)
+        _set_inner_splits(self.model_, outcome, self.study.patients[y], self.study.seed)
         self.model_.fit(X, outcome.y)
         return self
 
@@ -75,13 +76,11 @@ class Fold(BaseEstimator):
             score = get_scorer(scoring)(Replay(responses, last.classes_), slice(None), outcome.y[y])
         else:
             score = scoring(model, X, outcome.y[y])
+        steps = list(_steps_on_all_rows(model))
         if isinstance(last, HorizonClassifier):
             chain = [*transformers, *_chain(last.estimator_)]
-        tuned = {
-            k: v
-            for step in _steps_on_all_rows(model)
-            for k, v in getattr(step, "best_params_", {}).items()
-        }
+            steps += _steps_on_all_rows(last.estimator_)
+        tuned = {k: v for step in steps for k, v in getattr(step, "best_params_", {}).items()}
         self.record_ = FoldRecord(float(score), responses, _selected(chain, X), tuned)
         return 0.0
 
@@ -118,6 +117,32 @@ def _named(name: str, values: np.ndarray) -> Any:
     return method
 
 
+def _set_inner_splits(model: Any, outcome: Outcome, patients: np.ndarray, seed: int) -> None:
+    patients = np.unique(patients, return_inverse=True)[1]
+    for step in _steps_on_all_rows(model):
+        if isinstance(step, HorizonClassifier):
+            had_event, known = status_at(outcome.y, step.horizon)
+            if had_event.any():
+                status = Outcome.read(had_event[known], None)
+                _set_inner_splits(step.estimator, status, patients[known], seed)
+        elif _needs_new_splits(getattr(step, "cv", ""), outcome, patients):
+            ranked = outcome.survival and hasattr(step, "scoring")
+            split = _splits_to_rank if ranked else make_splits
+            step.cv = split(step.cv, outcome, patients, random_state=seed)
+
+
+def _splits_to_rank(
+    cv: Any, outcome: Outcome, patients: np.ndarray, random_state: int
+) -> list[Split]:
+    """Make folds that can each be scored, if need be fewer, since one NaN voids a whole search."""
+    while True:
+        splits = make_splits(cv, outcome, patients, random_state=random_state)
+        usable = [(train, test) for train, test in splits if outcome.can_rank(test)]
+        if len(usable) == len(splits) or len(splits) <= 2 or hasattr(cv, "split"):
+            return usable or splits
+        cv = len(splits) - 1
+
+
 def _needs_new_splits(cv: Any, outcome: Outcome, patients: np.ndarray) -> bool:
     if not (cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")):
         return False
@@ -127,10 +152,21 @@ def _needs_new_splits(cv: Any, outcome: Outcome, patients: np.ndarray) -> bool:
 
 def _steps_on_all_rows(model: Any) -> Iterator[Any]:
     """Yield the estimators that are fitted on exactly the training rows."""
-    if not isinstance(model, Pipeline):
-        yield model
+    if isinstance(model, Pipeline):
+        steps = model.steps
+    elif isinstance(model, FeatureUnion):
+        steps = model.transformer_list
+    elif isinstance(model, ColumnTransformer):
+        steps = model.transformers
+    elif isinstance(model, VotingClassifier):
+        steps = model.estimators
+    elif isinstance(model, SelectFromModel):
+        steps = [("", model.estimator)]
+    else:
+        if not isinstance(model, TargetEncoder):  # its cv is only a number before scikit-learn 1.9
+            yield model
         return
-    for _, step in model.steps:
+    for _, step, *_ in steps:
         if hasattr(step, "fit_resample"):
             return
         yield from _steps_on_all_rows(step)

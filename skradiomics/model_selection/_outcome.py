@@ -49,6 +49,8 @@ class Outcome:
             return cls(np.asarray(y), np.where(known, had_event, UNKNOWN), horizon)
         if np.ndim(y) == 1 and (gaps := pd.isna(pd.Series(y))).any():
             raise ValueError(f"Cases {listing(gaps.index[gaps])} have no outcome. Leave them out.")
+        if isinstance(y, pd.Series):  # a column that once had gaps can hold its labels as objects
+            y = y.infer_objects()
         if horizon is not None or type_of_target(y, "y") not in ("binary", "multiclass"):
             raise ValueError(
                 "y must be class labels or, as any horizon needs, a survival target from "

@@ -7,8 +7,10 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.feature_selection import SelectKBest
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
@@ -22,7 +24,7 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sksurv.util import Surv
@@ -316,3 +318,52 @@ def test_radmlbench(data, name, auc):
     _, low, high = compare({"l2": model}, table, y).scores.loc["l2"]
     if name != "Li2020":  # 51 patients leave it open
         assert (low < 0.5 < high) == (name == "Ahn2021")
+
+
+class RiskSpy(Spy):
+    def predict_proba(self, X):
+        return np.full((len(X), 2), 0.5)
+
+
+@pytest.mark.parametrize("holder", ["horizon", "vote", "union", "columns"])
+def test_a_search_inside_another_step_keeps_patients_whole(holder):
+    patients = np.random.default_rng(0).permutation(np.repeat(np.arange(24), 3))
+    table, y = pd.DataFrame({"patient": patients}, patients), patients % 2
+    search = GridSearchCV(RiskSpy(), {"knob": [0]}, cv=3, error_score="raise")
+    select = SelectFromModel(search, importance_getter=lambda _: np.ones(1))
+    model = {
+        "horizon": HorizonClassifier(search, horizon=12),
+        "vote": VotingClassifier([("search", search)], voting="soft"),
+        "union": make_pipeline(make_union(select), GaussianNB()),
+        "columns": make_pipeline(make_column_transformer((select, ["patient"])), GaussianNB()),
+    }[holder]
+    y = Surv.from_arrays(patients % 4 > 0, patients + 1) if holder == "horizon" else y
+    Spy.seen.clear()
+    result = compare({"model": model}, table, y, cv=2, n_repeats=1)
+    assert len(Spy.seen) >= 6
+    assert not any(Spy.seen)
+    assert holder != "horizon" or list(result.best_params) == ["knob"]
+
+
+def test_a_search_on_few_patients_tunes_on_the_folds_that_can_be_ranked():
+    rng = np.random.default_rng(0)
+    y = Surv.from_arrays(np.arange(12) % 3 > 0, np.arange(1, 13))
+    search = GridSearchCV(GroupLassoCox(), {"alpha": [10, 0.05]}, error_score="raise")
+    table = rng.normal(0, 1, (12, 1)) - y["time"][:, None]
+    assert compare({"cox": search}, table, y, cv=2, n_repeats=1).scores["mean"].item() > 0.8
+
+
+def test_rows_that_are_not_plainly_matched_to_patients_are_refused():
+    ids = pd.Index([f"P{i}" for i in range(60)])
+    table, site = pd.DataFrame(X, ids), pd.Series(np.arange(60) % 3, ids)
+    for name in "groups", "site":
+        with pytest.raises(ValueError, match=rf"Pass {name}\.loc\[X\.index\]"):
+            compare(BAYES, table, Y, **{name: site.sort_values()})
+        with pytest.raises(ValueError, match=rf"Pass {name}=cohort\['centre'\]"):
+            compare(BAYES, table, Y, **{name: "centre"})
+    lesions = pd.DataFrame(X, pd.MultiIndex.from_product([range(30), range(2)]))
+    with pytest.raises(ValueError, match="several levels"):
+        compare(BAYES, lesions, Y)
+    groups = lesions.index.get_level_values(0)
+    result = compare(BAYES, lesions, pd.Series(Y, dtype=object), groups, n_repeats=1)
+    assert result.settings["n_patients"] == 30
