@@ -33,6 +33,8 @@ class Ring(BaseRegionPreprocessor):
     216.0
     """
 
+    _redraws_contour = True
+
     def __init__(self, inner: float | None = 0.0, outer: float = 5.0) -> None:
         self.inner = inner
         self.outer = outer

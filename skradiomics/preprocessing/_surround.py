@@ -38,6 +38,8 @@ class Surround(BaseRegionPreprocessor):
     6.0
     """
 
+    _redraws_contour = True
+
     def __init__(self, ratio: float = 2.0, *, organ: str | Mapping[str, str] | None = None) -> None:
         self.ratio = ratio
         self.organ = organ

@@ -33,6 +33,8 @@ class ThresholdSegment(BaseRegionPreprocessor):
     125.0
     """
 
+    _redraws_contour = True
+
     def __init__(
         self,
         threshold: float = 0.2,

@@ -32,6 +32,8 @@ class BaseRegionPreprocessor(RegionEstimator):
     array([ 1.,  4.,  9., 16.])
     """
 
+    _redraws_contour = False
+
     def process(self, patch: Patch) -> Patch:
         """Return the processed form of one case, which `patch` holds whole."""
         raise NotImplementedError(f"{type(self).__name__} must define process(self, patch).")
@@ -73,7 +75,7 @@ class BaseRegionPreprocessor(RegionEstimator):
             contexts = self._contexts(frame, column)
             changed[column] = np.array(
                 [
-                    region._then(Step(estimator, digest, context))
+                    region._with_steps(*region._steps, Step(estimator, digest, context))
                     if region and context is not None
                     else region
                     for region, context in zip(regions, contexts, strict=True)
@@ -118,7 +120,7 @@ class BaseRegionPreprocessor(RegionEstimator):
         if companion is None:
             return [()] * len(frame)
         name = companion[column] if isinstance(companion, Mapping) else companion
-        return [(cell if isinstance(cell, Region) else None,) for cell in frame[name]]
+        return [(_as_companion(*cells),) for cells in zip(frame[name], frame[column], strict=True)]
 
     def _targets(self, frame: pd.DataFrame) -> dict[str, list[Region | None]]:
         targets = region_columns(frame)
@@ -140,3 +142,12 @@ class BaseRegionPreprocessor(RegionEstimator):
         if isinstance(companion, Mapping) and (left := [c for c in targets if c not in companion]):
             raise ValueError(f"{self!r} has no entry for the columns {left}. Add one for each.")
         return targets
+
+
+def _as_companion(cell: Any, target: Any) -> Region | None:
+    """Take from a reference tissue or organ the new contours that were meant for the lesion."""
+    if not isinstance(cell, Region):
+        return None
+    steps = target._steps if isinstance(target, Region) else ()
+    shared = {step.digest for step in steps if step.estimator._redraws_contour}
+    return cell._with_steps(*(step for step in cell._steps if step.digest not in shared))

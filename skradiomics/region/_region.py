@@ -224,8 +224,8 @@ class Region:
         patch = self.load(dynamic=None)
         return float(np.count_nonzero(patch.mask) * patch.spacing.prod())
 
-    def _then(self, step: Step) -> "Region":
-        return _rebuild(type(self), self._image, self._mask, self._options, (*self._steps, step))
+    def _with_steps(self, *steps: Step) -> "Region":
+        return _rebuild(type(self), self._image, self._mask, self._options, steps)
 
     def _content(self) -> object:
         """Return all that the Region's values depend on."""
