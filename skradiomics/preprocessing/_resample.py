@@ -12,6 +12,8 @@ from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
 from ._interpolate import SUPPORT, interpolate, interpolate_mask
 
 MAX_RESAMPLED_VOXELS = 2**28
+_LARGE = 2**24  # voxels
+_MOST_PARTS = 10_000  # of one voxel, in a result that is large
 
 
 class Resample(BaseRegionPreprocessor):
@@ -97,6 +99,12 @@ def resample(patch: Patch, sizes: np.ndarray, interpolation: str, margin: Margin
         raise ValueError(
             f"Resampling to {sizes.round(4).tolist()} mm needs {n_voxels:,} voxels, past the limit "
             f"of {MAX_RESAMPLED_VOXELS:,}. Use a larger spacing; its unit is the millimetre."
+        )
+    if n_voxels > _LARGE and ratio.prod() < 1 / _MOST_PARTS:
+        raise ValueError(
+            f"Resampling to {sizes.round(4).tolist()} mm needs {n_voxels:,} voxels, and cuts each "
+            f"of the image's into {1 / ratio.prod():,.0f}, past the limit of {_MOST_PARTS:,}. Use "
+            "a larger spacing; its unit is the millimetre."
         )
 
     positions = [

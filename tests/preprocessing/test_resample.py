@@ -143,3 +143,8 @@ def test_ibsi_voxel_counts(data, steps, counts):
         make_pipeline(*steps), Region(folder / "image.nii.gz", folder / "mask.nii.gz")
     ).load()
     assert (patch.mask.sum(), patch.intensity_mask.sum()) == counts
+
+
+def test_a_spacing_in_the_wrong_unit_is_refused_for_a_small_lesion_too():
+    with pytest.raises(ValueError, match="into 1,000,000, past the limit"):
+        apply(Resample(0.01), Region(np.ones((4, 4, 4)))).load()

@@ -10,6 +10,7 @@ from ._contours import Contours, References, stack_planes, uids_in
 from ._files import Header
 
 _FLAT = 0.25  # voxels
+_WIDEST = 4  # times the image's diagonal
 _ON_CONTOUR = 1e-3  # mm, the precision to which vertices are usually stored
 
 
@@ -50,6 +51,13 @@ class StructureSet(Contours):
     def draw(self, segment: Segment, image: Volume, on_image: bool) -> Volume:
         """Mark the voxel centres that lie inside an odd number of contours."""
         polygons = [_points(outline) for outline in self._outlines[segment.number]]
+        width = np.ptp(np.concatenate(polygons), axis=0).max()
+        diagonal = np.linalg.norm(spacing_of(image.affine) * image.shape)
+        if image.frame == "world" and width > _WIDEST * diagonal:
+            raise UnreadableError(
+                f"its contour spans {width:,.0f} mm and the image only {diagonal:,.0f} mm, so it "
+                "lies mostly outside the image or is damaged. Check that it was drawn on this scan."
+            )
         affine = _drawing_grid(polygons, image)
         centres = np.array([polygon.mean(axis=0) for polygon in polygons])
         normal = affine[:3, 2].copy()

@@ -153,3 +153,9 @@ def test_seeded_corruptions_of_a_segmentation_give_values_or_a_clear_error(ct, t
         except ValueError:
             refused += 1
     assert 5 < refused < 60
+
+
+def test_a_contour_with_a_stray_point_is_refused_before_it_is_drawn(ct, tmp_path):
+    contour = structure_set(tmp_path / "rs", SLICES, GTV=[(1, [(0, 0), (5, 0), (30000, 30000)])])
+    with pytest.raises(ValueError, match="spans 60,000 mm and the image only 50 mm"):
+        Region(ct, contour).load()
