@@ -1,5 +1,6 @@
 """A spreadsheet of paths and outcomes as a DataFrame of Regions."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -160,8 +161,8 @@ def _check_regions(regions: Any) -> dict[str, Columns]:
 def _find_regions(header: list[str]) -> dict[str, Columns]:
     """Pair image and mask columns by the rest of their names."""
     stems: dict[str, dict[str, str]] = {"image": {}, "mask": {}}
-    for name in header:
-        key = re.sub(r"_?(path|file|file_?name)$", "", header_key(name))
+    keys = {name: re.sub(r"_?(path|file|file_?name)$", "", header_key(name)) for name in header}
+    for name, key in keys.items():
         for role in "mask", "image":
             if match := re.fullmatch(rf"(?:(.*)_)?(?:{_ROLES[role]})(?:_(.*))?", key):
                 stem = "_".join(filter(None, match.groups()))
@@ -169,11 +170,11 @@ def _find_regions(header: list[str]) -> dict[str, Columns]:
                     stems[role][stem] = name
                 break
     images, masks = stems["image"], stems["mask"]
-    # A bare "mask" serves every image, but not columns such as "scan_date" or "image_quality".
+    # A bare "mask" serves every image, but not columns such as "ct_scan_date" or "image_quality".
     pairs: dict[str, Columns] = {
         stem: (image, masks.get(stem) or masks[""], None)
         for stem, image in images.items()
-        if stem in masks or ("" in masks and not re.match(_ROLES["image"], header_key(image)))
+        if stem in masks or ("" in masks and re.search(f"_({_ROLES['image']})$", keys[image]))
     }
     if not pairs and len(images) == len(masks) == 1:
         pairs = {"": (next(iter(images.values())), next(iter(masks.values())), None)}
@@ -239,16 +240,16 @@ def _regions(
         if allow_empty and not any(typed.values()):
             regions.append(None)
             continue
+        # Unlike those of Path, these functions raise nothing for text that can be no path.
         paths = {
-            n: folder / Path(text.replace("\\", "/")).expanduser() for n, text in typed.items()
+            name: folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+            for name, text in typed.items()
         }
         for name, text in typed.items():
             if not text:
                 problems.append(f"{place}: {name} is empty")
-            elif not paths[name].exists():
-                missing[f"{place}: {name} {text!r} does not exist (looked for '{paths[name]}')"] = (
-                    None
-                )
+            elif not os.path.exists(path := paths[name]):  # noqa: PTH110
+                missing[f"{place}: {name} {text!r} does not exist (looked for '{path}')"] = None
         label, series = (str(table.columns[name][i]) if name else "" for name in columns[2:])
         image, mask = paths[columns[0]], paths.get(columns[1] or "")
         regions.append(Region(image, mask, label=label or None, series=series or None, suv=suv))

@@ -195,3 +195,15 @@ def test_seeded_corruptions_of_a_workbook_give_a_table_or_a_clear_error(read, tm
         except (ValueError, FileNotFoundError) as error:
             refused += "c.xlsx" in str(error)
     assert 30 < refused < 90
+
+
+def test_a_shared_mask_serves_only_the_columns_of_images(read):
+    header = "id,ct_image,pet_scan_path,ct_scan_date,mask\n"
+    cohort = read(header + "A,scans/a.nii,scans/b.nii,2020-01-31,scans/m.nii")
+    assert list(cohort) == ["ct", "pet", "ct_scan_date"]
+
+
+@pytest.mark.parametrize("cell", ["~$a.nii", "a remark " * 40])
+def test_text_that_can_be_no_path_is_listed_as_missing(read, cell):
+    with pytest.raises(FileNotFoundError, match=r"row 2 \('007'\): image .* does not exist"):
+        read(CLEAN.replace("scans/a.nii", cell))
