@@ -127,6 +127,11 @@ class Cases:
         """Give one warning that lists the cases that failed, if any did."""
         warn_of_failures(self.report())
 
+    def all_failed(self) -> ValueError:
+        """Return the error for a fit that has no case to learn from."""
+        reasons = self.report()[:10] or ["A column of Regions is empty in every training row."]
+        return ValueError("\n- ".join(["No training case could be measured.", *reasons]))
+
     def _cached(self, scope: type | None, key: str) -> bytes | None:
         payload = IN_PROCESS.get((scope, key))
         if self.disk is None:

@@ -271,7 +271,3 @@ class TrainingCases(_TableCases):
         [measured] = one.measure(self._estimator.measure, self._estimator._measure_settings())
         self.failures.update((position, reason) for reason in one.failures.values())
         return measured
-
-    def all_failed(self) -> ValueError:
-        """Return the error for a fit that has no case to learn from."""
-        return ValueError("\n- ".join(["No training case could be measured.", *self.report()[:10]]))

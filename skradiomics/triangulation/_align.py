@@ -10,7 +10,7 @@ from scipy import ndimage
 from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_number
-from ..region import BaseRegionPreprocessor, Cases, Margin, Patch, Reader, Region
+from ..region import BaseRegionPreprocessor, Cases, Margin, Patch, Reader, Region, region_columns
 from ._breast import Outline, Turn, chest_wall, find_breast, shrink
 from ._input import as_plane, wrap_images
 
@@ -101,7 +101,7 @@ class AlignBreast(BaseRegionPreprocessor):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that `transform` gives."""
-        names, pairs = super().get_feature_names_out(input_features), self._pairs()
+        names, pairs = super().get_feature_names_out(input_features), self._pairs
         joined = {left: _LEFT.sub("", left).strip("_ ") or "breast" for left in pairs}
         return np.array([joined.get(name, name) for name in names], dtype=object)
 
@@ -113,26 +113,27 @@ class AlignBreast(BaseRegionPreprocessor):
             X = X.map(lambda cell: Region(cell) if np.ndim(cell) >= 2 else cell)
         return super()._as_frame(X if isinstance(X, pd.DataFrame) else wrap_images(X))
 
-    def _pairs(self) -> dict[str, str]:
-        by_lower = {name.lower(): name for name in self._columns}
-        rights = {name: by_lower.get(_LEFT.sub("right", name).lower()) for name in self._columns}
-        return {
-            left: right for left, right in rights.items() if right not in (None, left) and right
-        }
+    def _fit_input(self, X: Any) -> pd.DataFrame:
+        frame = super()._fit_input(X)
+        images = region_columns(frame)
+        names = {name.lower(): name for name in frame if name in images or frame[name].isna().all()}
+        rights = {name: names.get(_LEFT.sub("right", name).lower()) for name in names.values()}
+        self._pairs = {left: right for left, right in rights.items() if right and right != left}
+        return frame
 
     def _consumed(self) -> list[str]:
-        return list(self._pairs().values())
+        return list(self._pairs.values())
 
     def _transform_input(self, X: Any) -> pd.DataFrame:
         frame = super()._transform_input(X).copy()
-        for pair in self._pairs().items():
+        for pair in self._pairs.items():
             left, right = (frame[name].to_numpy(dtype=object) for name in pair)
             frame[pair[0]] = np.where(pd.isna(left), right, left)
             frame[pair[1]] = np.where(pd.isna(left), None, right)
         return frame
 
     def _contexts(self, frame: pd.DataFrame, column: str) -> list[tuple[Any, ...] | None]:
-        others = frame[self._pairs()[column]] if column in self._pairs() else [None] * len(frame)
+        others = frame[self._pairs[column]] if column in self._pairs else [None] * len(frame)
         return [(other,) if isinstance(other, Region) else () for other in others]
 
     def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
@@ -142,9 +143,19 @@ class AlignBreast(BaseRegionPreprocessor):
             for case, cell in frame[column].items()
             if isinstance(cell, Region)
         ]
-        regions, names = zip(*found, strict=True)
-        cases = Cases(regions, names, n_jobs=self.n_jobs, memory=self.memory, verbose=self.verbose)
-        mean = np.mean(cases.measure(_unit_outline), axis=0)
+        # A bad case fails again when it is measured, under that transformer's on_error.
+        cases = Cases(
+            [region for region, _ in found],
+            [name for _, name in found],
+            n_jobs=self.n_jobs,
+            memory=self.memory,
+            on_error="nan",
+            verbose=self.verbose,
+        )
+        outlines = [outline for outline in cases.measure(_unit_outline) if outline is not None]
+        if not outlines:
+            raise cases.all_failed()
+        mean = np.mean(outlines, axis=0)
         self.outline_ = Outline(*(mean * self.size / mean[0, -1] - 0.5))
         self.template_ = self.outline_.draw((self.size, int(self.outline_.right.max()) + 1))
 

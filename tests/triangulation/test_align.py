@@ -7,8 +7,10 @@ from sklearn.pipeline import make_pipeline
 from sksurv.util import Surv
 
 from skradiomics import Region, TriangulationGroupLassoCox
+from skradiomics.region import FailedCaseWarning
 from skradiomics.triangulation import AlignBreast
 from skradiomics.triangulation._breast import chest_wall
+from tests.helpers import Mean
 
 
 def mammogram(height=70, depth=60, middle=100, spot=0.0):
@@ -56,7 +58,7 @@ def test_a_given_mask_is_used_and_a_blank_image_is_named():
         AlignBreast().segment(Region(image * 0, inside)).load(np.inf).mask[..., 0], inside
     )
     with pytest.raises(ValueError, match=r"Case 1.*blank"):
-        AlignBreast().fit([image, image * 0])
+        make_pipeline(AlignBreast(), Mean()).fit_transform([image, image * 0])
 
 
 def test_a_model_finds_a_spot_and_maps_it_back_to_each_patient():
@@ -93,3 +95,25 @@ def test_real_films(data):
     assert len(scores) == 66
     assert np.median(scores) >= 0.93
     assert min(scores) > 0.9
+
+
+def half_disc():
+    rows, columns = np.ogrid[-60:60, :70]
+    return 100.0 * (np.hypot(rows, columns) < 50)
+
+
+def test_covariates_named_left_and_right_pass_through():
+    X = pd.DataFrame({"cc": [Region(half_disc())], "left_density": [np.nan], "right_density": [2]})
+    out = AlignBreast(32).fit_transform(X)
+    assert out.drop(columns="cc").equals(X.drop(columns="cc"))
+
+
+def test_a_bad_training_case_is_left_to_the_transformer_that_measures_it():
+    X = [Region(half_disc()), Region(0 * half_disc())]
+    with pytest.raises(ValueError, match=r"Case 1.*blank"):
+        make_pipeline(AlignBreast(32), Mean()).fit_transform(X)
+    with pytest.warns(FailedCaseWarning, match="blank"):
+        table = make_pipeline(AlignBreast(32), Mean(on_error="nan")).fit_transform(X)
+    np.testing.assert_allclose(table["mean"], [100, np.nan])
+    with pytest.raises(ValueError, match="empty in every training row"):
+        AlignBreast(32).fit(pd.DataFrame({"cc": [None]}))
