@@ -10,7 +10,10 @@ import resource
 import sys
 import time
 import warnings
+from contextlib import nullcontext
 from functools import lru_cache, partial
+from itertools import product
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from _common import DATA
@@ -21,7 +24,9 @@ SARCOMA, PHANTOM = DATA / "sts/nifti", DATA / "ibsi1/ct_phantom"
 class Workload(NamedTuple):
     cases: list  # how the names of each case's two files start
     bins: int | None  # None is IBSI's configuration C: 2 mm, -1000 to 400 HU, bins of 25 HU
-    all_features: bool = False  # or only the families that PyRadiomics has too
+    # "common" is the families that all the tools have; "filtered" is those but shape, on the image,
+    # its eight coif1 bands and two LoG images; "drop-in" is PyRadiomics' own columns and values.
+    task: str = "common"
 
 
 WORKLOADS = {
@@ -29,8 +34,15 @@ WORKLOADS = {
     "PET": Workload([f"{SARCOMA}/STS_{number:03}/PET_" for number in range(1, 11)], 64),
     "CT": Workload([f"{PHANTOM}/"], 32),
     "CT at 2 mm": Workload([f"{PHANTOM}/"], None),
-    "Full IBSI": Workload([f"{PHANTOM}/"], None, all_features=True),
+    "Full IBSI": Workload([f"{PHANTOM}/"], None, "all"),
+    "Filtered": Workload([f"{PHANTOM}/"], 32, "filtered"),
+    "Contrast map": Workload([f"{SARCOMA}/STS_001/PET_"], 32, "map"),
 }
+WORKLOADS |= {
+    f"{name} drop-in": WORKLOADS[name]._replace(task="drop-in") for name in ("PET", "CT", "MR")
+}
+LACKS = {"pictologics": ("drop-in", "map"), "pyradiomics": ("all",)}
+SIGMAS = [2.0, 4.0]
 COMMON_FAMILIES = ["morph", "stat", "cm", "rlm", "szm", "ngt", "ngl"]
 
 
@@ -38,17 +50,26 @@ def paths(workload):
     return [(f"{start}image.nii.gz", f"{start}mask.nii.gz") for start in WORKLOADS[workload].cases]
 
 
-def skradiomics(bins, all_features):
+def skradiomics(bins, task):
     import nibabel
     import numpy as np
     from sklearn.pipeline import make_pipeline
 
     from skradiomics import RadiomicsExtractor
+    from skradiomics.features import PyRadiomicsExtractor, feature_map
+    from skradiomics.filters import LoG, Wavelet
     from skradiomics.preprocessing import Resample, Resegment
     from skradiomics.region import Region, clear_cache
 
-    families = None if all_features else COMMON_FAMILIES
-    if bins:
+    families = None if task == "all" else COMMON_FAMILIES
+    if task == "filtered":
+        filters = [Wavelet("coif1"), *map(LoG, SIGMAS)]
+        model = make_pipeline(
+            Resample(2), RadiomicsExtractor(families[1:], bins=bins, filters=filters)
+        )
+    elif task == "drop-in":
+        model = PyRadiomicsExtractor({"binCount": bins})
+    elif bins:
         model = RadiomicsExtractor(families, bins=bins)
     else:
         model = make_pipeline(
@@ -65,12 +86,14 @@ def skradiomics(bins, all_features):
     def measure(cases):
         clear_cache()
         regions = [case if isinstance(case, Region) else Region(*case) for case in cases]
+        if task == "map":
+            return [[feature_map(region, "cm_contrast", bins=bins)] for region in regions]
         return model.fit_transform(regions).to_numpy()
 
     return load, measure
 
 
-def pictologics(bins, all_features):
+def pictologics(bins, task):
     from pictologics import RadiomicsPipeline, load_image
 
     if bins:
@@ -86,7 +109,7 @@ def pictologics(bins, all_features):
             "resegment": {"range_min": -1000, "range_max": 400, "apply_to": "intensity"},
             "discretise": {"method": "FBS", "bin_width": 25, "min_val": -1000},
         }
-    if all_features:
+    if task == "all":
         steps["extract_features"] = {
             "include_spatial_intensity": True,
             "include_local_intensity": True,
@@ -94,17 +117,30 @@ def pictologics(bins, all_features):
         }
     else:
         families = ["morphology", "intensity", "glcm", "glrlm", "glszm", "ngtdm", "ngldm"]
-        steps["extract_features"] = {"families": families}
+        steps["extract_features"] = {"families": families[task == "filtered" :]}
+    configurations = [steps]
+    if task == "filtered":
+        bands = map("".join, product("LH", repeat=3))
+        filters = [{"type": "wavelet", "wavelet": "coif1", "decomposition": b} for b in bands]
+        filters += [{"type": "log", "sigma_mm": sigma} for sigma in SIGMAS]
+        first = {"resample": {"new_spacing": (2, 2, 2), "interpolation": "linear"}}
+        configurations = [first | steps]
+        configurations += [first | {"filter": f | {"boundary": "mirror"}} | steps for f in filters]
     pipeline = RadiomicsPipeline(load_standard=False)
-    pipeline.add_config("run", [{"step": step, "params": params} for step, params in steps.items()])
+    for number, steps in enumerate(configurations):
+        pipeline.add_config(str(number), [{"step": s, "params": p} for s, p in steps.items()])
 
     def load(image, mask):
         return load_image(image), load_image(mask, stored_type=True)
 
-    return load, lambda cases: [pipeline.run(*case)["run"] for case in cases]
+    def measure(cases):
+        return [[value for row in pipeline.run(*case).values() for value in row] for case in cases]
+
+    return load, measure
 
 
-def pyradiomics(bins, all_features):
+def pyradiomics(bins, task):
+    import radiomics
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
     configuration_c = {
@@ -114,9 +150,20 @@ def pyradiomics(bins, all_features):
         "binWidth": 25,
     }
     settings = {"binCount": bins} if bins else configuration_c
+    if task == "filtered":
+        settings |= {"resampledPixelSpacing": [2, 2, 2], "interpolator": "sitkLinear"}
     extractor = RadiomicsFeatureExtractor(additionalInfo=False, **settings)
+    if task == "filtered":
+        extractor.enableImageTypes(Wavelet={}, LoG={"sigma": SIGMAS})
+        extractor.enableFeatureClassByName("shape", False)
+    if task == "map":
+        # The fork's own stand-in for a progress bar is broken, so give it one through its hook.
+        radiomics.progressReporter = lambda **_: nullcontext(SimpleNamespace(update=int))
+        radiomics.setVerbosity(logging.INFO)
+        extractor.disableAllFeatures()
+        extractor.enableFeaturesByName(glcm=["Contrast"])
 
-    return None, lambda cases: [extractor.execute(*case) for case in cases]
+    return None, lambda cases: [extractor.execute(*c, voxelBased=task == "map") for c in cases]
 
 
 TOOLS = {"skradiomics": skradiomics, "pictologics": pictologics, "pyradiomics": pyradiomics}

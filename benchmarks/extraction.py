@@ -1,6 +1,6 @@
-"""The speed of RadiomicsExtractor beside Pictologics and PyRadiomics, and how it scales.
+"""The speed of the standard features beside Pictologics and PyRadiomics, and how it scales.
 
-    python benchmarks/extraction.py --peers FOLDER [--install PYTHON] [peers voxels workers compile]
+    python benchmarks/extraction.py --peers FOLDER [--install PYTHON] [--only TEXT] [PART ...]
 
 FOLDER holds one virtual environment for each peer, named `pictologics` and `pyradiomics`.
 `--install` creates them with the given Python, which must be 3.12 or later. Pictologics then
@@ -14,18 +14,21 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 import warnings
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 from subprocess import PIPE
 
+import nibabel
 import numpy as np
 from _common import DATA, best_time
-from _extraction_tools import WORKLOADS
+from _extraction_tools import LACKS, WORKLOADS
 from scipy import ndimage
 
 from skradiomics import RadiomicsExtractor
+from skradiomics.filters import LoG, Wavelet
 from skradiomics.preprocessing import Resample
 from skradiomics.region import Region, clear_cache
 
@@ -74,14 +77,17 @@ def peers(arguments):
 
     with ExitStack() as stack:
         tools = [stack.enter_context(Tool(python, name)) for name, python in pythons.items()]
-        print("Workload    Images  Tool         Columns        ms  Over ours  Peak so far (MB)")
+        print("Workload      Images  Tool         Columns        ms  Over ours  Peak so far (MB)")
         for workload, source in product(WORKLOADS, ("files", "memory")):
-            # PyRadiomics lacks a third of IBSI's features, and reading is little of its time.
-            all_tools = source == "files" and not WORKLOADS[workload].all_features
-            timings = race(tools if all_tools else tools[:2], workload, source)
+            able = [t for t in tools if WORKLOADS[workload].task not in LACKS.get(t.name, ())]
+            # Reading is little of PyRadiomics' time.
+            able = [t for t in able if source == "files" or t.name != "pyradiomics"]
+            if arguments.only not in workload or (len(able) == 1 and len(tools) > 1):
+                continue
+            timings = race(able, workload, source)
             for tool, seconds in timings.items():
                 print(
-                    f"{workload:12}{source:8}{tool.name:13}{tool.n_columns:7}{1000 * seconds:10.1f}"
+                    f"{workload:14}{source:8}{tool.name:13}{tool.n_columns:7}{1000 * seconds:10.1f}"
                     f"{seconds / timings[tools[0]]:10.1f}x{tool.megabytes:18.0f}"
                 )
 
@@ -99,6 +105,30 @@ def voxels(arguments):
             growth = f", {seconds / previous:.1f}x for 10x the voxels" if previous else ""
             print(f"All features, {kind} in {side}³ voxels: {1000 * seconds:.0f} ms{growth}")
             previous = seconds
+
+
+def memory(arguments):
+    rng = np.random.default_rng(0)
+    shape, spacing = (512, 512, 400), (0.8, 0.8, 1.0)
+    image = np.asfortranarray(rng.integers(-1000, 400, shape[::-1], dtype=np.int16).T)
+    x, y, z = np.ogrid[:512, :512, :400]
+    mask = ((x - 200) ** 2 + (y - 300) ** 2 <= 30**2 - (z - 200) ** 2).astype(np.uint8)
+    filters = [Wavelet("coif1"), LoG(2), LoG(3), LoG(4)]
+    extract([Region(image[:9, :9, :9])], filters=filters)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / name for name in ("ct.nii.gz", "mask.nii.gz")]
+        for array, path in zip((image, mask), paths, strict=True):
+            nibabel.Nifti1Image(array, np.diag([*spacing, 1])).to_filename(path)
+        regions = {"arrays": Region(image, mask, spacing=spacing), "files": Region(*paths)}
+        for source, region in regions.items():
+            tracemalloc.start()
+            extract([region], filters=filters)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(
+                f"11 filtered images in a 512 x 512 x 400 CT, from {source}: a peak of "
+                f"{peak / 2**20:.0f} MB, {peak / image.nbytes:.2f} copies of the scan"
+            )
 
 
 def workers(arguments):
@@ -137,11 +167,20 @@ def compiling(arguments):
 
 
 if __name__ == "__main__":
-    parts = {"peers": peers, "voxels": voxels, "workers": workers, "compile": compiling}
+    parts = {
+        "peers": peers,
+        "voxels": voxels,
+        "memory": memory,
+        "workers": workers,
+        "compile": compiling,
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="the peers' environments")
     parser.add_argument("--install", metavar="PYTHON", help="create them first, with this Python")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="workloads with this in the name"
+    )
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "The cases have different voxel sizes")
     for part in arguments.parts or parts:

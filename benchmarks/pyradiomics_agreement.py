@@ -42,6 +42,7 @@ SETTINGS = [
     {"resampledPixelSpacing": [1.7, 2.3, 0], "padDistance": 2},
     {"resampledPixelSpacing": [3, 3, 3], "interpolator": "sitkLinear"},
     {"resampledPixelSpacing": [2.5, 2.5, 2.5], "interpolator": "sitkNearestNeighbor"},
+    {"resampledPixelSpacing": [0, 0, 1]},  # a third of the points fall on the CT's own voxels
     {"resegmentRange": [2, 300]},
     {"resegmentRange": [0.1], "resegmentMode": "relative", "resegmentShape": True},
     {"resegmentRange": [-1, 1], "resegmentMode": "sigma"},

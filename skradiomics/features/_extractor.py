@@ -1,11 +1,11 @@
 """The transformer of the standard features."""
 
+import copy
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from .._validation import check_number, check_option, listing
 from ..filters import BaseFilter, RegionImage
@@ -244,7 +244,7 @@ def _responses(filters: Any) -> list[BaseFilter]:
             raise ValueError(
                 f"filters must hold objects of skradiomics.filters, such as LoG(2); got {item!r}."
             )
-    responses = [clone(part) for item in given for part in item.split()]
+    responses = [copy.deepcopy(part) for item in given for part in item.split()]
     # A search may tune one filter into the equal of another, which then adds no columns.
     return list({item.name: item for item in responses}.values())
 

@@ -1,6 +1,7 @@
 """What all filters share."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from inspect import signature
 from typing import Any
 
@@ -61,14 +62,14 @@ class BaseFilter(BaseEstimator):
     @property
     def name(self) -> str:
         """The response's column prefix: the main parameters, and any others that are set."""
-        parameters = signature(type(self)).parameters
+        defaults = self._defaults()
         main = self._main_parameters()
         words = [type(self).__name__.lower()]
-        for name in dict.fromkeys([*main, *parameters]):
+        for name in dict.fromkeys([*main, *defaults]):
             value = getattr(self, name)
             if name in main:
                 words.append(_spell(value))
-            elif _spell(value) != _spell(parameters[name].default):
+            elif _spell(value) != _spell(defaults[name]):
                 words.append(self._spell_option(name, value))
         return "-".join(filter(None, words))
 
@@ -88,8 +89,13 @@ class BaseFilter(BaseEstimator):
     def _check_parameters(self) -> None:
         raise NotImplementedError
 
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in signature(cls).parameters.items()}
+
     def _main_parameters(self) -> list[str]:
-        return list(signature(type(self)).parameters)[:1]
+        return list(self._defaults())[:1]
 
     def _spell_option(self, name: str, value: Any) -> str:
         if name == "dimensions":

@@ -1,5 +1,6 @@
 """Filters whose kernel is a product of one kernel for each axis, or a sum of such products."""
 
+import copy
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from itertools import combinations, permutations, product
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from scipy import special
 
 from .._jit import kernel
 from .._validation import check_number, check_option, listing
@@ -18,6 +19,7 @@ from ._image import LazyImage
 
 _POOLINGS = (None, "max", "average")
 _STRETCH = 1024
+_NARROWEST_SAMPLED = 0.7  # voxels; at 0.5, a sampled second derivative sums to -0.56 and not to 0
 _LAWS = {
     "L3": (1, 2, 1),
     "E3": (-1, 0, 1),
@@ -80,8 +82,8 @@ class LoG(BaseFilter):
     Parameters
     ----------
     sigma : float, default=2.0
-        The Gaussian's standard deviation in mm. It must be at least half of the largest voxel
-        width, or the kernel would not be a Laplacian.
+        The Gaussian's standard deviation in mm. Along an axis where that is under 0.7 voxels, the
+        discrete Gaussian takes the place of IBSI's sampled one, which is then no Laplacian.
     truncate : float, default=4.0
         The kernel's radius, in units of `sigma`.
     dimensions : {3, 2}, default=3
@@ -112,7 +114,7 @@ class LoG(BaseFilter):
         self.padding = padding
 
     def margin(self) -> Margin:
-        return Margin(self.sigma * self.truncate)
+        return Margin(self.sigma * self.truncate, 1)
 
     def _check_parameters(self) -> None:
         check_number(self.sigma, "sigma", above=0)
@@ -122,21 +124,13 @@ class LoG(BaseFilter):
     def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         axes = image.axes(self.dimensions)
         spacing = image.spacing[axes]
-        if 2 * self.sigma < spacing.max() * (1 - 1e-6):
-            raise ValueError(
-                f"{self!r} is too narrow for voxels of {spacing.round(3).tolist()} mm. Use a "
-                f"sigma of at least {spacing.max() / 2:.3g} mm, Resample to smaller voxels, or set "
-                "dimensions=2 for thick slices."
-            )
-        sigmas = self.sigma / spacing
-        radii = np.floor(self.truncate * sigmas + 0.5).astype(int)
-        block = image.around(start, stop, _along(axes, radii), self.padding)
-        scale = (spacing.prod() ** (1 / len(axes)) / self.sigma) ** 2
+        kernels = [_gaussian(sigma, self.truncate) for sigma in self.sigma / spacing]
+        reach = _along(axes, [len(gaussian) // 2 for gaussian, _ in kernels])
+        block = image.around(start, stop, reach, self.padding)
+        scales = (spacing.prod() ** (1 / len(axes)) / spacing) ** 2
         total = None
-        for axis, sigma, radius in zip(axes, sigmas, radii, strict=True):
-            squares = (np.arange(-radius, radius + 1) / sigma) ** 2
-            gaussian = np.exp(-squares / 2) / (math.sqrt(2 * math.pi) * sigma)
-            term = _convolve(block, [scale * (squares - 1) * gaussian], [axis])
+        for axis, scale, (gaussian, curvature) in zip(axes, scales, kernels, strict=True):
+            term = _convolve(block, [scale * curvature], [axis])
             total = term if total is None else term + _convolve(total, [gaussian], [axis])
             if axis != axes[-1]:
                 block = _convolve(block, [gaussian], [axis])
@@ -261,7 +255,10 @@ class Wavelet(BaseFilter):
             return [self]
         bands = ["".join(letters) for letters in product("LH", repeat=self.dimensions or 3)]
         distinct = [band for band in bands if self.pooling is None or "HL" not in band]
-        return [clone(self).set_params(band=band) for band in distinct]
+        parts = [copy.copy(self) for _ in distinct]
+        for part, band in zip(parts, distinct, strict=True):
+            part.band = band
+        return list(parts)
 
     def margin(self) -> Margin:
         return Margin(voxels=len(self._kernel("L")) // 2)
@@ -305,6 +302,19 @@ class Wavelet(BaseFilter):
         kernels = [self._kernel(letter) for letter in str(self.band)]
         axes = self._axes_for(image, len(kernels))
         return _pooled(image, kernels, axes, self.pooling, self.padding, start, stop)
+
+
+def _gaussian(sigma: float, truncate: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return a Gaussian of `sigma` voxels and its second derivative."""
+    radius = math.floor(truncate * sigma + 0.5)
+    steps = np.arange(-radius, radius + 1)
+    if sigma < _NARROWEST_SAMPLED:
+        weights = special.ive(steps, sigma**2)
+        weights /= weights.sum()
+        return np.pad(weights, 1), np.convolve(weights, [1, -2, 1])
+    squares = (steps / sigma) ** 2
+    weights = np.exp(-squares / 2) / (math.sqrt(2 * math.pi) * sigma)
+    return weights, weights * (squares - 1) / sigma**2
 
 
 def _along(axes: list[int], radii: Any) -> np.ndarray:

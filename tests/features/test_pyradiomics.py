@@ -159,6 +159,15 @@ def test_a_flat_region_has_pyradiomics_conventions():
     assert found[[f"original_{name}" for name in names]].tolist() == [0, 1, 1, 0, 1e6]
 
 
+def test_a_picture_has_itks_axes(tmp_path):
+    image, mask = (sitk.GetImageFromArray(a[..., 3].astype(np.uint8)) for a in phantom())
+    sitk.WriteImage(image, tmp_path / "image.png")
+    sitk.WriteImage(mask, tmp_path / "mask.png")
+    extractor = PyRadiomicsExtractor({"setting": {"force2D": True}, "imageType": {"Wavelet": {}}})
+    found = extractor.execute(tmp_path / "image.png", tmp_path / "mask.png")
+    assert found == pytest.approx(extractor.execute(image, mask))
+
+
 def test_labels():
     image, mask = phantom()
     labels = mask * np.where(image > 100, 2, 1)

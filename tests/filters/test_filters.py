@@ -39,6 +39,12 @@ def test_log_is_scipys(padding):
     assert_allclose(LoG(3, truncate=8, padding=padding).apply(IMAGE, 2), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("sigma", [0.05, 0.3, 0.69])
+def test_a_log_narrower_than_a_voxel_is_still_a_laplacian(sigma):
+    x, y = np.mgrid[-8:9, -8:9]
+    assert LoG(sigma).apply(1000 + x**2 + y**2)[8, 8] == pytest.approx(4)
+
+
 def test_log_is_round_in_millimetres():
     spacing = np.array([0.5, 1, 2])
     for axis in range(3):
@@ -97,7 +103,7 @@ def test_a_2d_image_is_filtered_in_its_plane(made, flat):
         (Mean(4), "odd"),
         (Mean(padding="wrap"), "padding must be one of"),
         (Mean(dimensions=1), "dimensions"),
-        (LoG(0.2), "too narrow"),
+        (LoG(0), "sigma"),
         (LoG(1e4), "past the limit"),
         (Laws("L5X5"), "kernels must join"),
         (Laws(), "image is 2D"),

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +78,10 @@ def _read(region: Region, label: int | None) -> Scan:
     volume, mask, start = io.read_pair(region.image, region.mask, region._options)
     if volume.data.ndim == 4:
         region.load()  # refuses it
+    if volume.frame == "picture":  # its first axis is the row, and ITK's is the column
+        data, affine = volume.data.swapaxes(0, 1), volume.affine[:, [1, 0, 2, 3]]
+        volume = replace(volume, data=data, affine=affine)
+        mask, start = mask.swapaxes(0, 1), start[[1, 0, 2]]
     image = LazyImage(
         lambda start, stop: volume.values(tuple(map(slice, start, stop))),
         volume.shape,
