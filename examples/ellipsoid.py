@@ -27,7 +27,7 @@ from skradiomics.datasets import make_lesions
 from skradiomics.ellipsoid import EllipsoidGradientTransformer, SUVFeatures
 from skradiomics.feature_selection import BorutaSelector, StepwiseSelector, olden_importance
 from skradiomics.model_selection import compare
-from skradiomics.preprocessing import ThresholdSegment
+from skradiomics.preprocessing import Resample, ThresholdSegment
 
 if wants_real_data(__doc__):
     cohort = read_cohort(
@@ -45,7 +45,7 @@ else:
     y = Surv.from_arrays(death < last_seen, np.minimum(death, last_seen))
 
 # Nothing in this table is learned from the cohort, so it can be made before the splits.
-lesions = ThresholdSegment(0.2).fit_transform(cohort[["region"]])
+lesions = make_pipeline(Resample(3), ThresholdSegment(0.2)).fit_transform(cohort[["region"]])
 extractors = SUVFeatures(), EllipsoidGradientTransformer(), RadiomicsExtractor("cm", bins=32)
 features = make_union(*extractors, verbose_feature_names_out=False).set_output(transform="pandas")
 structure = ["h0", "h1", "g_p95", "gn_p50", "gn_p95", "gw_p95"]

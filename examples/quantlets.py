@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from skradiomics import RadiomicsExtractor, plotting, read_cohort
 from skradiomics.datasets import make_lesions
 from skradiomics.model_selection import compare
-from skradiomics.preprocessing import Surround, split_lesions
+from skradiomics.preprocessing import Resample, Surround, split_lesions
 from skradiomics.quantlets import QuantileFeatures, QuantletClassifier
 
 if wants_real_data(__doc__):
@@ -43,7 +43,7 @@ models = {
     "age": with_age("drop"),
     "mean, median": with_age(QuantileFeatures([])),
     "quantiles": with_age(QuantileFeatures()),
-    "shape": with_age(RadiomicsExtractor("morph"), ["lesion"]),
+    "shape": with_age(make_pipeline(Resample(3), RadiomicsExtractor("morph")), ["lesion"]),
     "quantlets": QuantletClassifier(cv=5),
 }
 # The paper leaves out one lesion at a time. These folds keep each patient's lesions together.

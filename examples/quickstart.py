@@ -24,7 +24,8 @@ grid = {"resample__spacing": [3, 4], "logisticregression__C": [0.1, 1]}
 search = GridSearchCV(model, grid, scoring="roc_auc", cv=3)
 
 with tempfile.TemporaryDirectory() as folder:
-    make_lesions(60, folder=folder, random_state=0)  # NIfTI files and a sheet, like your own
+    # NIfTI files and a sheet, like your own
+    make_lesions(40, signal="distribution", folder=folder, random_state=0)
     cohort = read_cohort(f"{folder}/cohort.csv")
     X, y = cohort[["region"]], cohort["outcome"]
     search.fit(X, y)

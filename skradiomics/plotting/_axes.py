@@ -48,7 +48,8 @@ def style(number: int) -> dict[str, Any]:
 
 def legend(ax: Axes, handles: dict[Any, Any], **options: Any) -> None:
     """Add a legend whose labels may hold a ``$`` or start with ``_``."""
-    look: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+    look: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small"}
+    look |= {"edgecolor": "none", "framealpha": 0.85}
     stand_ins = ["label"] * len(handles)
     box = ax.legend(list(handles.values()), stand_ins, alignment="left", **look, **options)
     for text, label in zip(box.get_texts(), handles, strict=True):

@@ -139,6 +139,7 @@ def plot_penalty_path(model: Any, *, ax: Axes | None = None) -> Axes:
         lines["Selected" if chosen else "Not selected"] = line
     lines[f"Chosen, {cox.alpha_:.2g}"] = ax.axvline(cox.alpha_, color=RED, linestyle=":")
     ax.set(xscale="log", xlabel="Penalty, α", ylabel="Norm of a group's coefficients")
+    ax.set_ylim(top=1.25 * ax.get_ylim()[1])  # room for the legend
     ax.xaxis.set_inverted(True)
     legend(ax, dict(sorted(lines.items(), reverse=True)), loc="upper left")
     return ax

@@ -1,11 +1,13 @@
 """Every setting of a model, and the versions of the libraries behind it."""
 
+import contextlib
 import inspect
 import platform
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ import pandas as pd
 from ..region import Region
 
 _LONGEST_ARRAY = 200
+_PARAMETER_FILES = (".yaml", ".yml", ".json")
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
 
 
@@ -79,6 +82,13 @@ def _text(value: Any) -> str:
     """Write a setting in full, unless it is data."""
     if isinstance(value, Region):
         return "Region(…)"
+    if isinstance(value, Path | str) and (path := Path(value)).suffix in _PARAMETER_FILES:
+        import yaml
+
+        with contextlib.suppress(OSError, yaml.YAMLError):  # it may have changed since the fit
+            return f"{path.name} = {_text(yaml.safe_load(path.read_bytes()))}"
+    if isinstance(value, Path) or (isinstance(value, str) and Path(value).is_absolute()):
+        return f"…/{Path(value).name}"  # folders are often named after patients
     if isinstance(value, pd.DataFrame | pd.Series | np.ndarray):
         if value.ndim > 1 or value.size > _LONGEST_ARRAY:
             return f"array of shape {value.shape}"

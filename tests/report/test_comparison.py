@@ -15,6 +15,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut, RandomizedSearchC
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sksurv.util import Surv
 
@@ -119,6 +120,15 @@ def test_every_setting_of_every_step_is_listed():
     assert " at 0x" not in page
     for value, n in result.best_params.loc["grid", "logisticregression__C"].value_counts().items():
         assert f"<code>{value}</code> in {n} split" in page
+
+
+def test_a_parameter_file_is_written_out_and_folders_are_not(tmp_path):
+    (tmp_path / "params.yaml").write_text("setting:\n  binWidth: 12.5\n")
+    files = {"params": tmp_path / "params.yaml", "mask": str(tmp_path / "mask.nii")}
+    model = make_pipeline(FunctionTransformer(inv_kw_args=files), GaussianNB())
+    page = html.unescape(comparison_report(compare({"a": model}, X, THREE, n_repeats=1)).html)
+    assert "params.yaml = {'setting': {'binWidth': 12.5}}, 'mask': …/mask.nii" in page
+    assert tmp_path.name not in page
 
 
 def test_reports_need_no_pyplot_and_importing_needs_no_matplotlib():
