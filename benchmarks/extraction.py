@@ -1,15 +1,13 @@
 """The speed of the standard features beside Pictologics and PyRadiomics, and how it scales.
 
-    python benchmarks/extraction.py --peers FOLDER [--install PYTHON] [--only TEXT] [PART ...]
+    python benchmarks/extraction.py --peers FOLDER [--only TEXT] [PART ...]
 
-FOLDER holds one virtual environment for each peer, named `pictologics` and `pyradiomics`.
-`--install` creates them with the given Python, which must be 3.12 or later. Pictologics then
-compiles for several minutes, once. Every tool runs in its own process, on one thread.
+FOLDER holds the peers' environments, which `run.py` creates. Pictologics compiles for several
+minutes, once. Every tool runs in its own process, on one thread.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,13 +15,12 @@ import time
 import tracemalloc
 import warnings
 from contextlib import ExitStack
-from itertools import product
 from pathlib import Path
 from subprocess import PIPE
 
 import nibabel
 import numpy as np
-from _common import DATA, best_time
+from _common import DATA, ONE_THREAD, best_time, record, shown
 from _extraction_tools import LACKS, WORKLOADS
 from scipy import ndimage
 
@@ -31,11 +28,6 @@ from skradiomics import RadiomicsExtractor
 from skradiomics.filters import LoG, Wavelet
 from skradiomics.preprocessing import Resample
 from skradiomics.region import Region, clear_cache
-
-# PyRadiomics itself no longer installs with pip; this fork runs the same code on a CPU.
-PEERS = {"pictologics": ["pictologics"], "pyradiomics": ["pyradiomics-cuda", "scipy", "trimesh"]}
-THREADS = ["OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF"]
-ONE_THREAD = os.environ | {f"{start}_THREADS": "1" for start in THREADS}
 
 
 class Tool(subprocess.Popen):
@@ -69,42 +61,56 @@ def extract(regions, **parameters):
 
 def peers(arguments):
     pythons = {"skradiomics": sys.executable}
-    for peer, packages in PEERS.items() if arguments.peers else ():
-        pythons[peer] = python = arguments.peers / peer / "bin/python"
-        if arguments.install:
-            subprocess.run([arguments.install, "-m", "venv", arguments.peers / peer], check=True)
-            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
-
+    pythons |= {peer: arguments.peers / peer / "bin/python" for peer in LACKS}
     with ExitStack() as stack:
-        tools = [stack.enter_context(Tool(python, name)) for name, python in pythons.items()]
-        print("Workload      Images  Tool         Columns        ms  Over ours  Peak so far (MB)")
-        for workload, source in product(WORKLOADS, ("files", "memory")):
-            able = [t for t in tools if WORKLOADS[workload].task not in LACKS.get(t.name, ())]
-            # Reading is little of PyRadiomics' time.
-            able = [t for t in able if source == "files" or t.name != "pyradiomics"]
-            if arguments.only not in workload or (len(able) == 1 and len(tools) > 1):
+        ours, pictologics, pyradiomics = (
+            stack.enter_context(Tool(python, name)) for name, python in pythons.items()
+        )
+        for name, workload in WORKLOADS.items():
+            if arguments.only not in name:
                 continue
-            timings = race(able, workload, source)
-            for tool, seconds in timings.items():
-                print(
-                    f"{workload:14}{source:8}{tool.name:13}{tool.n_columns:7}{1000 * seconds:10.1f}"
-                    f"{seconds / timings[tools[0]]:10.1f}x{tool.megabytes:18.0f}"
-                )
+            able = [
+                t
+                for t in (ours, pictologics, pyradiomics)
+                if workload.task not in LACKS.get(t.name, ())
+            ]
+            files = race(able, name, "files")
+            if name == "MR":  # the first, so that nothing else has raised the peak
+                peaks = f"{ours.megabytes:.0f} MB; Pictologics {pictologics.megabytes:.0f} MB"
+                record("Also", What="Peak memory of the process on the MR workload", Measured=peaks)
+            # Reading is little of PyRadiomics' time.
+            held = race([ours, pictologics], name, "memory") if pictologics in able else {}
+            record(
+                "Extraction",
+                Workload=name,
+                Columns=ours.n_columns,
+                From_files=shown(files[ours]),
+                Pictologics=beside(files, pictologics, ours),
+                PyRadiomics=beside(files, pyradiomics, ours),
+                In_memory=shown(held[ours]) if held else "",
+                Pictologics_in_memory=beside(held, pictologics, ours),
+            )
+
+
+def beside(timings, peer, ours):
+    return (
+        f"{shown(timings[peer])} ({timings[peer] / timings[ours]:.1f})" if peer in timings else ""
+    )
 
 
 def voxels(arguments):
     rng = np.random.default_rng(0)
     for kind in ("ball", "scattered"):
-        previous = None
+        seconds = []
         for side in (27, 58, 125):
             shape = (side,) * 3
             image = ndimage.gaussian_filter(rng.normal(size=shape), 1)
             mask = np.linalg.norm(np.indices(shape) - (side - 1) / 2, axis=0) <= side / 2
             regions = [Region(image, mask if kind == "ball" else rng.random(shape) < 0.2)]
-            seconds = best_time(lambda regions=regions: extract(regions))
-            growth = f", {seconds / previous:.1f}x for 10x the voxels" if previous else ""
-            print(f"All features, {kind} in {side}³ voxels: {1000 * seconds:.0f} ms{growth}")
-            previous = seconds
+            seconds.append(best_time(lambda regions=regions: extract(regions)))
+        growth = " and ".join(f"{ratio:.1f}" for ratio in np.divide(seconds[1:], seconds[:-1]))
+        what = f"All features of a {kind} mask, from 20,000 voxels to 200,000 and to 2 million"
+        record("Also", What=what, Measured=f"{growth} times the time")
 
 
 def memory(arguments):
@@ -125,10 +131,8 @@ def memory(arguments):
             extract([region], filters=filters)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            print(
-                f"11 filtered images in a 512 x 512 x 400 CT, from {source}: a peak of "
-                f"{peak / 2**20:.0f} MB, {peak / image.nbytes:.2f} copies of the scan"
-            )
+            what = f"Peak memory for 11 filtered images in a 512 × 512 × 400 CT, from {source}"
+            record("Also", What=what, Measured=f"{peak / image.nbytes:.2f} copies of the scan")
 
 
 def workers(arguments):
@@ -143,7 +147,8 @@ def workers(arguments):
     one, two = (
         best_time(lambda n=n: extract(regions, n_jobs=n), 2, time.perf_counter) for n in (1, 2)
     )
-    print(f"200 PET cases: one worker {one:.2f} s, two {two:.2f} s, {one / two:.2f}x")
+    what = "Two workers against one on 200 PET cases, by the clock"
+    record("Also", What=what, Measured=f"{one / two:.2f} times as fast")
 
 
 def compiling(arguments):
@@ -159,11 +164,28 @@ def compiling(arguments):
     )
     with tempfile.TemporaryDirectory() as folder:
         environment = ONE_THREAD | {"NUMBA_CACHE_DIR": folder}
-        for process in ("first", "second"):
-            output = subprocess.check_output(
-                [sys.executable, "-c", code], env=environment, text=True
-            )
-            print(f"First extraction in the {process} process after an install: {output.strip()}")
+        first, later = (python(code, environment) for _ in range(2))
+    record(
+        "Also",
+        What="The first extraction after an install",
+        Measured=f"{first}; {later} in a later process",
+    )
+
+
+def importing(arguments):
+    code = (
+        "import time; start = time.process_time()\n"
+        "import pandas, sklearn.base; middle = time.process_time()\n"
+        "from skradiomics import RadiomicsExtractor\n"
+        "print((time.process_time() - middle) / (middle - start))"
+    )
+    added = np.median([float(python(code, ONE_THREAD)) for _ in range(7)])
+    what = "What importing `RadiomicsExtractor` adds to importing scikit-learn and pandas"
+    record("Also", What=what, Measured=f"{added:.0%}")
+
+
+def python(code, environment):
+    return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip()
 
 
 if __name__ == "__main__":
@@ -173,11 +195,13 @@ if __name__ == "__main__":
         "memory": memory,
         "workers": workers,
         "compile": compiling,
+        "import": importing,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--peers", type=Path, metavar="FOLDER", help="the peers' environments")
-    parser.add_argument("--install", metavar="PYTHON", help="create them first, with this Python")
+    parser.add_argument(
+        "--peers", type=Path, default="../peers", metavar="FOLDER", help="the peers' environments"
+    )
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="workloads with this in the name"
     )

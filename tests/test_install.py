@@ -48,7 +48,7 @@ def test_a_saved_model_predicts_alike_elsewhere_and_holds_no_patient(tmp_path):
 
 
 def test_importing_leaves_the_heavy_libraries_alone():
-    loaded = python("import sys, skradiomics; print(*sys.modules)").stdout.split()
+    loaded = python("from skradiomics import *; import sys; print(*sys.modules)").stdout.split()
     heavy = {
         "SimpleITK",
         "pydicom",

@@ -5,7 +5,7 @@ from ._atomic import replacing
 from ._labels import Label
 from ._nifti import write_nifti
 from ._read import Options, content_of, read_pair, reading
-from ._source import Source, as_source, describe
+from ._source import Source, as_source, describe, format_of
 from ._volume import MAX_VOXELS, Volume, check_size, spacing_of
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "check_size",
     "content_of",
     "describe",
+    "format_of",
     "move_mask",
     "read_pair",
     "reading",

@@ -14,13 +14,14 @@ _SAME_PLACE = 0.01  # voxels
 def bounding_box(inside: np.ndarray) -> tuple[slice, ...] | None:
     """Return the smallest box that holds every true voxel, or None if there is none."""
     box = [slice(None)] * inside.ndim
-    # The slowest axis first: its pass over the whole array reads memory in order.
+    # Taking away the slowest axis each time reads memory in order, and leaves little for the rest.
     for axis in sorted(range(inside.ndim), key=lambda axis: -abs(inside.strides[axis])):
         others = tuple(other for other in range(inside.ndim) if other != axis)
-        found = np.flatnonzero(inside[tuple(box)].any(axis=others))
+        found = np.flatnonzero(inside.any(axis=others))
         if len(found) == 0:
             return None
         box[axis] = slice(int(found[0]), int(found[-1]) + 1)
+        inside = inside[(slice(None),) * axis + (box[axis],)].any(axis=axis, keepdims=True)
     return tuple(box)
 
 

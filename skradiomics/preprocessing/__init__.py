@@ -1,9 +1,12 @@
 """Lazy steps from a Region to a Region."""
 
 from ._intensity import Normalize, Resegment
+from ._interpolate import SUPPORT as SUPPORT
+from ._interpolate import interpolate as interpolate
 from ._lesions import split_lesions
 from ._perturb import Perturb
 from ._register import Register
+from ._resample import MAX_RESAMPLED_VOXELS as MAX_RESAMPLED_VOXELS
 from ._resample import Resample
 from ._ring import Ring
 from ._surround import Surround

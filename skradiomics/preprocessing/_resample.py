@@ -111,9 +111,11 @@ def resample(patch: Patch, sizes: np.ndarray, interpolation: str, margin: Margin
         o + r * np.arange(b.start, b.stop) for o, r, b in zip(origin, ratio, box, strict=True)
     ]
     level = float(patch.intensities().min())
-    mask = counted = interpolate_mask(patch.mask, positions, patch.offset)
+    near = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in inside)
+    corner = patch.offset + [part.start for part in near]
+    mask = counted = interpolate_mask(patch.mask[near], positions, corner)
     if not np.array_equal(patch.mask, patch.intensity_mask):
-        counted = interpolate_mask(patch.intensity_mask, positions, patch.offset)
+        counted = interpolate_mask(patch.intensity_mask[near], positions, corner)
     affine = patch.grid_affine.copy()
     affine[:3, 3] += affine[:3, :3] @ origin
     affine[:3, :3] *= sizes / patch.spacing

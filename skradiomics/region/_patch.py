@@ -13,7 +13,7 @@ class Margin(NamedTuple):
     """How much image is needed around a mask's box: `mm`, and then `voxels` more."""
 
     mm: float = 0.0
-    voxels: int = 0
+    voxels: Any = 0  # one number, or an array with one for each axis
 
     def grow(self, mm: float = 0.0, voxels: int = 0) -> "Margin":
         """Return a wider margin."""

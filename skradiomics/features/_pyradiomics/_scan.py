@@ -10,9 +10,7 @@ import numpy as np
 
 from ... import io
 from ...filters import LazyImage
-from ...io._source import format_of
-from ...preprocessing._interpolate import SUPPORT, interpolate
-from ...preprocessing._resample import MAX_RESAMPLED_VOXELS
+from ...preprocessing import MAX_RESAMPLED_VOXELS, SUPPORT, interpolate
 from ...region import Margin, Region
 from ._settings import INTERPOLATORS, Settings
 
@@ -65,7 +63,7 @@ def load(region: Region, settings: Settings) -> Scan:
 def _read(region: Region, label: int | None) -> Scan:
     if region.mask is not None and region.label is None:
         # Label 1 is the default of a label map; a DICOM contour's number means nothing.
-        label = label or (None if format_of(region.mask) == "dicom" else 1)
+        label = label or (None if io.format_of(region.mask) == "dicom" else 1)
         region = copy.copy(region)
         region._options = region._options._replace(label=label)
     if region._steps:
