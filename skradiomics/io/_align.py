@@ -21,7 +21,9 @@ def bounding_box(inside: np.ndarray) -> tuple[slice, ...] | None:
         if len(found) == 0:
             return None
         box[axis] = slice(int(found[0]), int(found[-1]) + 1)
-        inside = inside[(slice(None),) * axis + (box[axis],)].any(axis=axis, keepdims=True)
+        inside = np.logical_or.reduce(
+            inside[(slice(None),) * axis + (box[axis],)], axis, keepdims=True
+        )
     return tuple(box)
 
 

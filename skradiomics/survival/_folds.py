@@ -1,6 +1,5 @@
 """Folds that share out the events."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -73,12 +72,12 @@ def survival_folds(
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_splits)]
 
 
-def split_rows(cv: Any, X: Any, y: ArrayLike, patients: NDArray[np.intp]) -> Iterator[Any]:
+def split_rows(cv: Any, X: Any, y: ArrayLike, patients: NDArray[np.intp]) -> list[Any]:
     """Split by a user's splitter or list, giving the patients to one that takes groups."""
     splitter = check_cv(cv)
     # A splitter that ignores groups warns when it is given them.
     grouped = "groups" in splitter.get_metadata_routing().consumes("split", ["groups"])
-    return splitter.split(X, y, patients if grouped else None)
+    return list(splitter.split(X, y, patients if grouped else None))
 
 
 def number_patients(groups: ArrayLike | None, n_samples: int) -> NDArray[np.intp]:
