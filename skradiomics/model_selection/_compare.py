@@ -291,5 +291,6 @@ def _describe_splits(cv: Any, site: Any, splits: list[Split], n_repeats: int) ->
     if site is not None:
         return f"leave-one-site-out cross-validation over {len(splits)} sites"
     if cv is None or np.isscalar(cv):
-        return f"stratified {len(splits) // n_repeats}-fold cross-validation, {n_repeats} times"
+        repeats = f", {n_repeats} times" if n_repeats > 1 else ""
+        return f"stratified {len(splits) // n_repeats}-fold cross-validation{repeats}"
     return f"{len(splits)} splits" + (f" of {cv!r}" if hasattr(cv, "split") else "")

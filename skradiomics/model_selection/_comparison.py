@@ -31,6 +31,8 @@ class Comparison:
         The score of each model (columns) on each fold that could be scored.
     splits : list of (train, test)
         The row numbers that all models shared.
+    patients : ndarray of int
+        The number of each row's patient.
     permutation_scores : DataFrame
         Each model's mean score on each permutation of the outcomes.
     settings : dict
@@ -55,7 +57,7 @@ class Comparison:
         permutation_scores: pd.DataFrame,
         settings: dict[str, Any],
     ) -> None:
-        self._run, self._outcome, self._patients, self._index = run, outcome, patients, index
+        self._run, self._outcome, self.patients, self._index = run, outcome, patients, index
         self.fold_scores, self.splits = run.fold_scores, run.splits
         self.permutation_scores = permutation_scores
         self.settings = settings
@@ -171,13 +173,14 @@ class Comparison:
     def selection_frequency(self) -> pd.DataFrame:
         """The share of folds in which each model used each feature, the most used first.
 
-        It has the models with a selector or with coefficients that can be zero.
+        It has the models that left a feature out, by a selector or a coefficient of zero.
         """
         shares = {
             name: pd.DataFrame([record.selected for record in records]).eq(True).mean()
             for name, records in self._run.records.items()
+            if not all(all(record.selected.values()) for record in records)
         }
-        table = pd.DataFrame({name: share for name, share in shares.items() if (share < 1).any()})
+        table = pd.DataFrame(shares)
         order = table.mean(axis=1).sort_values(ascending=False, kind="stable").index
         return table.loc[order].rename_axis(index="feature", columns="model")
 
@@ -206,7 +209,7 @@ class Comparison:
         return table.dropna(subset=["observed", "predicted"])
 
     def _intervals(self, folds: pd.DataFrame) -> pd.DataFrame:
-        counts = np.bincount(self._outcome.strata(self._patients) - UNKNOWN, minlength=3)[1:]
+        counts = np.bincount(self._outcome.strata(self.patients) - UNKNOWN, minlength=3)[1:]
         # A score that ranks two classes is as certain as their harmonic mean allows.
         most = min(counts.sum(), 2 * counts[1]) if self._outcome.timed else counts.sum()
         if not self._outcome.timed and counts.all():

@@ -163,7 +163,7 @@ def plot_calibration(
 def out_of_fold(result: Comparison) -> pd.DataFrame:
     """Return a comparison's predictions with a number for each ``patient``, by id or by group."""
     table = result.predictions.reset_index(drop=True)
-    return table.assign(patient=result._patients[table["row"]])
+    return table.assign(patient=result.patients[table["row"]])
 
 
 def _read(

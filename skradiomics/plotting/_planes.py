@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..io import Volume
-from ..io._source import format_of
+from ..io import Volume, format_of
 from ..region import Patch, Region
 
 # The world axes (right, anterior, superior) that run down and across each plane.
