@@ -26,7 +26,7 @@ grid = {"resample__spacing": [3, 4], "selectkbest__k": [2, 8]}
 search = GridSearchCV(model, grid, scoring="roc_auc", cv=3)
 
 with tempfile.TemporaryDirectory() as folder:
-    make_lesions(80, folder=folder, random_state=0)  # NIfTI files and a sheet, like your own
+    make_lesions(80, folder=folder, random_state=1)  # NIfTI files and a sheet, like your own
     cohort = read_cohort(f"{folder}/cohort.csv")
     X, y = cohort[["region"]], cohort["outcome"]
     search.fit(X, y)

@@ -183,6 +183,13 @@ def _chain(model: Any) -> Iterator[Any]:
         yield model
 
 
+def _is_sparse(model: Any) -> bool:
+    """Say whether a penalty sets coefficients to zero; a constant column does so in any model."""
+    lasso = any(np.any(getattr(model, name, None)) for name in ("l1_ratio", "l1_ratio_"))
+    lasso |= getattr(model, "penalty", None) == "l1" or hasattr(model, "selected_groups_")
+    return lasso and hasattr(model, "coef_")
+
+
 def _selected(chain: list[Any], X: Any) -> dict[str, bool]:
     """Say whether each feature that was offered to a selector, or to a sparse model, is in use."""
     names = X.columns if isinstance(X, pd.DataFrame) and X.columns.dtype.kind in "OU" else None
@@ -192,7 +199,7 @@ def _selected(chain: list[Any], X: Any) -> dict[str, bool]:
         if names is None and hasattr(step, "n_features_in_"):
             names = [f"x{i}" for i in range(step.n_features_in_)]
         support = step.get_support() if hasattr(step, "get_support") else None
-        if step is chain[-1] and support is None and hasattr(step, "coef_"):
+        if step is chain[-1] and support is None and _is_sparse(step):
             support = np.atleast_2d(step.coef_).any(axis=0)
         if support is not None and names is not None and len(support) == len(names):
             # After a step that makes new features, such as PCA, the names are no longer the same.

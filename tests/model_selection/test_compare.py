@@ -102,6 +102,7 @@ def test_three_classes():
 def test_selection_frequency_finds_the_planted_features():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 30))).add_prefix("f")
     table["f7"] += 3 * Y
+    assert compare({"l2": LogisticRegression()}, table.assign(flat=0), Y).selection_frequency.empty
     models = {
         "filter": make_pipeline(StandardScaler(), SelectKBest(k=2), LogisticRegression()),
         "lasso": LogisticRegression(l1_ratio=1, C=0.1, solver="liblinear"),
