@@ -28,13 +28,11 @@ PEERS = {
 
 
 def install(folder, python):
+    uv = [sys.executable, "-m", "uv", "--quiet"]
     for peer, packages in PEERS.items():
         if not (folder / peer).exists():
-            uv = [sys.executable, "-m", "uv", "--quiet"]
             subprocess.run([*uv, "venv", "--python", python, folder / peer], check=True)
-            subprocess.run(
-                [*uv, "pip", "install", "--python", folder / peer, *packages], check=True
-            )
+        subprocess.run([*uv, "pip", "install", "--python", folder / peer, *packages], check=True)
 
 
 def scripts(folder):
@@ -78,9 +76,10 @@ def write(tables):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--python", default="3.13", help="the peers' Python: 3.12 or later")
+    # Pictologics needs 3.12 or later, and adelie has no wheel for 3.13.
+    parser.add_argument("--python", default="3.12", help="the peers' Python")
     options = parser.parse_args()
-    install(options.peers, options.python)
+    install(options.peers.absolute(), options.python)
     tables = {}
     with tempfile.TemporaryDirectory() as scratch:
         rows = Path(scratch, "rows")
