@@ -83,11 +83,17 @@ def references(data):
     return table[~table["family"].str.startswith("Diagnostics")]
 
 
-@pytest.mark.parametrize("dataset", IBSI)
-def test_ibsi_reference_values(data, references, dataset):
+@pytest.mark.parametrize(
+    ("dataset", "files"),
+    [
+        *((dataset, ("image.nii.gz", "mask.nii.gz")) for dataset in IBSI),
+        ("config_C", ("dicom", "rtstruct.dcm")),
+    ],
+)
+def test_ibsi_reference_values(data, references, dataset, files):
     steps, parameters, n_values = IBSI[dataset]
     folder = data / "ibsi1" / ("digital_phantom" if dataset == "digital_phantom" else "ct_phantom")
-    values = extract(Region(folder / "image.nii.gz", folder / "mask.nii.gz"), steps, **parameters)
+    values = extract(Region(*(folder / name for name in files)), steps, **parameters)
 
     table = references[references["dataset"] == dataset]
     assert sorted(values.index) == sorted(table["tag"])
