@@ -99,13 +99,13 @@ class Cases:
             def jobs() -> Iterator[Any]:
                 # Lazily, so that each file is hashed just before it is read.
                 for index, region in enumerate(self.regions):
-                    key, files = _keys(prefix, region)
+                    key = _key(prefix, region)
                     payload = key and self._cached(scope, key)
                     if payload:
                         results[index] = pickle.loads(payload)
                         progress.update()
                     else:
-                        case = _Case(index, self.names[index], region, key, files)
+                        case = _Case(index, self.names[index], region, key, prefix)
                         yield delayed(case.run)(function, self.disk, self.on_error)
 
             for case, outcome in self._run(jobs()):
@@ -168,22 +168,21 @@ def warn_of_failures(lines: Sequence[str]) -> None:
         warnings.warn(message, FailedCaseWarning, stacklevel=4)
 
 
-def _keys(prefix: str, region: Region | None) -> tuple[str | None, object]:
-    """Return a case's cache key, and the digests of its files."""
+def _key(prefix: str, region: Region | None) -> str | None:
     try:
-        files = region and region._file_digests()
-        return fingerprint((prefix, region)), files
+        return fingerprint((prefix, region and region._content()))
     except (OSError, ValueError):  # loading fails too, and says why
-        return None, None
+        return None
 
 
 class _Case:
     """What a worker needs to measure one case."""
 
     def __init__(
-        self, index: int, name: str, region: Region | None, key: str | None, files: object
+        self, index: int, name: str, region: Region | None, key: str | None, prefix: str
     ) -> None:
-        self.index, self.name, self.region, self.key, self.files = index, name, region, key, files
+        self.index, self.name, self.region, self.key = index, name, region, key
+        self.prefix = prefix
 
     def run(
         self, function: Callable[[Region], Any], disk: DiskCache | None, on_error: str
@@ -198,7 +197,7 @@ class _Case:
                 return (self.index, key), payload
             with _ONE_BLAS_THREAD:
                 payload = pickle.dumps(function(self.region), pickle.HIGHEST_PROTOCOL)
-            if self.region._file_digests() != self.files:
+            if self.region._reads_files() and _key(self.prefix, self.region) != key:
                 key = None  # a file was replaced while it was being measured
         except Exception as error:
             expected = isinstance(error, ValueError | OSError)

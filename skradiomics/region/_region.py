@@ -230,14 +230,15 @@ class Region:
     def _content(self) -> object:
         """Return all that the Region's values depend on."""
         contents = [io.content_of(s) for s in (self._image, self._mask) if s is not None]
-        sources = [(files and file_digest(files), held) for files, held in contents]
-        return repr(self._options), sources, [(step.digest, step.context) for step in self._steps]
+        digests = [files and file_digest(files) for files, _ in contents]
+        # One string is much quicker to digest than its parts, and a search asks often.
+        text = repr((self._options, digests, [step.digest for step in self._steps]))
+        return text, *(held for _, held in contents), *(step.context for step in self._steps)
 
-    def _file_digests(self) -> list[object]:
-        """Return the part of that content which another program can change."""
+    def _reads_files(self) -> bool:
+        """Say whether another program can change the Region's content."""
         others = [item for step in self._steps for item in step.context if isinstance(item, Region)]
-        own = [files and file_digest(files) for files in self._files()]
-        return [*own, *map(Region._file_digests, others)]
+        return bool(self._files()) or any(map(Region._reads_files, others))
 
     def _files(self) -> list[list[Path]]:
         paths = [s for s in (self._image, self._mask) if isinstance(s, Path | tuple)]
