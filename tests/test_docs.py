@@ -3,11 +3,62 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
+
+from skradiomics.datasets import make_lesions
+from tests.helpers import nifti, phantom
+from tests.io.dicom.test_suv import pet
+from tests.io.dicom.writers import save, square, structure_set
+from tests.triangulation.test_align import mammogram
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def cohort():
+    make_lesions(10, folder=".", random_state=0)
+
+
+def two_visits():
+    make_lesions(1, folder="scans", random_state=0)
+    image, mask = "scans/P001_image.nii.gz", "scans/P001_mask.nii.gz"
+    Path("cohort.csv").write_text(f"pre_image,pre_mask,post_image\n{image},{mask},{image}")
+
+
+def mammograms():
+    risk = np.linspace(-1, 1, 24)
+    files = [f"{i}.png" for i in range(len(risk))]
+    for file, level in zip(files, risk, strict=True):
+        Image.fromarray(mammogram(spot=30 * level)[0].astype(np.uint8)).save(file)
+    years = np.random.default_rng(0).exponential(np.exp(-3 * risk))
+    columns = {"left_cc": files, "right_cc": files, "event": (years < 5) * 1, "years": years}
+    pd.DataFrame(columns).to_csv("cohort.csv", index=False)
+
+
+def pyradiomics_study():
+    image, mask = phantom()
+    nifti(image, path="ct.nii.gz")
+    nifti(2 * mask, path="mask.nii.gz")
+    Path("params.yaml").write_text("setting:\n  binWidth: 10\n")
+
+
+def dicom_export():
+    slices = pet()
+    structure_set(save(slices, Path("export")) / "rs", slices, GTV=[(1, square(2, 9))])
+
+
+# The files that a page takes its reader to have.
+FILES = {
+    "README.md": cohort,
+    "delta.md": two_visits,
+    "triangulation.md": mammograms,
+    "pyradiomics.md": pyradiomics_study,
+    "dicom.md": dicom_export,
+}
 
 
 @pytest.mark.parametrize(
@@ -15,6 +66,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 )
 def test_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.name in FILES:
+        FILES[page.name]()
     scope = {"__name__": "__main__"}
     for block in BLOCK.findall(page.read_text()):
         exec(compile(block, str(page), "exec"), scope)
