@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._validation import check_input_features, check_option, listing
-from .survival import refuse_gaps
+from ._utils.names import around
+from ._utils.tables import refuse_gaps
+from ._utils.validation import check_input_features, check_option, listing
 
 __all__ = ["ComBat"]
 
@@ -222,7 +223,7 @@ def _shrink(mean: np.ndarray, square: np.ndarray, count: int) -> tuple[np.ndarra
 
 
 def _find(X: pd.DataFrame, name: str) -> str:
-    found = [name] if name in X.columns else [c for c in X.columns if f"__{name}__" in f"__{c}__"]
+    found = [name] if name in X.columns else [c for c in X.columns if around(str(c), name)]
     if len(found) != 1:
         raise ValueError(
             f"X has {len(found)} columns named {name!r}, and ComBat needs one. Its columns are "

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._validation import check_option, listing
+from .._utils.validation import check_option, listing
 from ..region import Region
 from ._numbers import typed_columns
 from ._sheet import Table, header_key, read_table

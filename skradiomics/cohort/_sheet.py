@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._validation import listing
+from .._utils.validation import listing
 
 FORMULA = re.compile(r"['\s]*[=+\-@]")
 """How text begins that a spreadsheet would run, or that already has an apostrophe against that."""

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..dce import concentration_to_signal, parker_aif, tofts_curves
 from ..region import Region
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from sklearn.utils import check_random_state
 
-from .._validation import check_number, check_option
+from .._utils.validation import check_number, check_option
 from ..region import Region
 
 _FIELD_MM = 72.0

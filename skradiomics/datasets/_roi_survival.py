@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from sklearn.utils import Bunch, check_random_state
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..triangulation import BernsteinTransformer
 
 PATCH_COEF = np.linspace(0.1, 1, 6)

@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import check_number
-from ..survival import patients_of
+from .._utils.tables import patients_of
+from .._utils.validation import check_number
 from ._nystroem import NystroemSVC
 
 _CALIBRATION_VOXELS = 20_000

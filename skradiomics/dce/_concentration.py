@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._validation import check_number
+from .._utils.validation import check_number
 
 
 def signal_to_concentration(

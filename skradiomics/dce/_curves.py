@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._validation import check_number, check_option
+from .._utils.validation import check_number, check_option
 from ._bolus import Bolus, rebuild_bolus, tissue_responses
 from ._checks import check_aif, check_curves
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import check_input_features, check_number
+from .._utils.validation import check_input_features, check_number
 from ._curves import interpolation_matrix
 
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..region import (
     BaseRegionExtractor,
     BaseRegionPreprocessor,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..region import BaseRegionExtractor, Region, TrainingCases
 from ._haar import HaarDCETransformer
 from ._voxels import curves_for, draw_curves, stack_curves

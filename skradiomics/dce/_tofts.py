@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._jit import kernel
-from .._validation import check_number
+from .._utils.jit import kernel
+from .._utils.validation import check_number
 from ._checks import check_aif, check_curves
 
 # The rates kep = Ktrans / ve that are searched, in 1/min: every 16th first, then those between.

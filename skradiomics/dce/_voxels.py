@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from .._validation import check_number, listing
+from .._utils.validation import check_number, listing
 from ..region import (
     BaseRegionPreprocessor,
     Cases,

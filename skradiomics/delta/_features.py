@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._validation import check_input_features, check_number, check_option, listing
-from ._visits import match_visits
+from .._utils.names import join_name, match_visits, rival_visit
+from .._utils.validation import check_input_features, check_number, check_option, listing
 
 
 def change(before: np.ndarray, after: np.ndarray, kind: str, elapsed: Any = 1.0) -> np.ndarray:
@@ -136,7 +136,7 @@ class DeltaFeatures(TransformerMixin, BaseEstimator):
             after = later[visit]
             shared = [feature for feature in first if feature in before and feature in after]
             self._pairs[visit] = earlier, [before[f] for f in shared], [after[f] for f in shared]
-            self._names += [f"delta_{visit}__{f}".removesuffix("__") for f in shared]
+            self._names += [join_name(f"delta_{visit}", f) for f in shared]
             lone.update(i for feature, i in before.items() if feature not in after)
             if self.reference == "previous":
                 earlier, before = visit, after
@@ -146,6 +146,7 @@ class DeltaFeatures(TransformerMixin, BaseEstimator):
                 f"among {listing(names)}. Name them like '{self.baseline}__x' and 'post__x', or "
                 "set baseline= to the name of your first visit."
             )
+        self._check_pairs(names)
         paired = {i for _, *sides in self._pairs.values() for side in sides for i in side}
         rest = [i for i, name in enumerate(features) if name and i not in paired]
         if self.unpaired == "error" and (rest or lone):
@@ -207,6 +208,21 @@ class DeltaFeatures(TransformerMixin, BaseEstimator):
                 f"equal blocks for the visits {visits}. Check n_timepoints."
             )
         return [f"{visit}__x{j}" for visit in visits for j in range(width)] + ["x"] * extra
+
+    def _check_pairs(self, names: list[str]) -> None:
+        """Refuse pairs that an extractor would have taken for two sequences, and fitted apart."""
+        pairs = [
+            (names[i], names[j])
+            for _, before, after in self._pairs.values()
+            for i, j in zip(before, after, strict=True)
+        ]
+        if rival := rival_visit(pairs, names):
+            raise ValueError(
+                f"baseline={self.baseline!r} pairs {pairs[0][0]!r} with {pairs[0][1]!r}, but "
+                f"{rival!r} in these names reads as the visit, so an extractor that learns would "
+                "have fitted each on its own. Name the visits like 'pre' and 'post' or 'visit1' "
+                f"and 'visit2', or rename {rival!r}."
+            )
 
     def _ordered(self, visits: list[str]) -> list[str]:
         if self.visits is not None or len(visits) < 2:

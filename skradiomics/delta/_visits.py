@@ -1,11 +1,10 @@
-"""Visits in column names."""
+"""From a row for each visit to a row for each patient."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from .._validation import listing
+from .._utils.validation import listing
 
 
 def pivot_visits(
@@ -69,47 +68,3 @@ def pivot_visits(
         for name, rows in table.groupby(visit, sort=False, observed=True)
     ]
     return pd.concat([*blocks, by_patient.first().reindex(patients)], axis=1)
-
-
-def match_visits(
-    names: Sequence[str], baseline: str, visits: Sequence[str] | None
-) -> tuple[dict[str, int], dict[str, dict[str, int]]]:
-    """Find the position of each baseline feature, and of each follow-up's features.
-
-    A visit is a token between double underscores or, if no name has the baseline as one,
-    between single ones. Features are named without it.
-    """
-    gap = "__" if any(baseline in name.split("__") for name in names) else "_"
-
-    def around(name: str, visit: str) -> tuple[str, ...]:
-        pattern = rf"(?:^|(?<={gap})){re.escape(visit)}(?=$|{gap})"
-        return tuple(re.split(pattern, name))
-
-    templates = {
-        parts: i for i, name in enumerate(names) if len(parts := around(name, baseline)) > 1
-    }
-    first = set(templates.values())
-    later: dict[str, dict[str, int]] = {visit: {} for visit in visits or ()}
-    for i, name in enumerate(names):
-        if i not in first:
-            for visit in visits or _possible_visits(name, gap):
-                if (parts := around(name, visit)) in templates:
-                    later.setdefault(visit, {})[_feature(parts)] = i
-                    break
-    # With x_pre and x_post, a lone x_max_post is an unpaired column and not a visit "max_post".
-    longer = [v for v in later if any(v != other and len(around(v, other)) > 1 for other in later)]
-    later = {v: found for v, found in later.items() if visits or v not in longer or len(found) > 1}
-    return {_feature(parts): i for parts, i in templates.items()}, later
-
-
-def _possible_visits(name: str, gap: str) -> Iterator[str]:
-    """Yield the runs of tokens in a name, the shortest first."""
-    tokens = name.split(gap)
-    for length in range(1, 2 if gap == "__" else len(tokens)):
-        for start in range(len(tokens) - length + 1):
-            if all(run := tokens[start : start + length]):
-                yield gap.join(run)
-
-
-def _feature(parts: tuple[str, ...]) -> str:
-    return "__".join(filter(None, (part.strip("_") for part in parts)))

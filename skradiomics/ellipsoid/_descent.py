@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 MAX_STEPS = 200
 MAX_BINS = 4096

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._validation import check_option
+from .._utils.validation import check_option
 from ..region import BaseRegionExtractor, Patch, Region, TrainingCases
 from ._model import EllipsoidFit, fit_points
 

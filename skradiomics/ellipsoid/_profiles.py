@@ -7,7 +7,7 @@ from scipy.interpolate import BSpline
 from scipy.linalg import eigh
 from scipy.optimize import brentq, isotonic_regression
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 DEGREES_OF_FREEDOM = 5
 N_KNOTS = 24

@@ -1,21 +1,20 @@
 """What every selector shares: checked input, kept names, and never an empty result."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d, get_tags
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import check_input_features, check_number, listing
-from ..survival import CoxLikelihood, check_survival_target, refuse_gaps
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from .._utils.tables import refuse_gaps
+from .._utils.target import Target, check_survival_target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_input_features, check_number, listing
+from ..survival import CoxLikelihood
 
 
 class BaseSelector(SelectorMixin, BaseEstimator):
@@ -88,59 +87,44 @@ def check_sizes(min_features: int, max_features: int | None = None) -> None:
     check_number(max_features, "max_features", at_least=least, integer=True, optional=True)
 
 
-class Target(NamedTuple):
-    """Class labels or survival times, in the forms that selectors use.
-
-    Attributes
-    ----------
-    labels : ndarray of int
-        Each row's class, numbered from 0; for survival, 1 for an event.
-    columns : ndarray of shape (n_samples, n_columns)
-        An indicator of each class; for survival, the log-rank score (the null model's martingale
-        residual), which is high for an early event and low for a long survival.
-    likelihood : CoxLikelihood or None
-        None for class labels.
-    """
-
-    labels: Indices
-    columns: Floats
-    likelihood: CoxLikelihood | None
-
-    @property
-    def values(self) -> NDArray:
-        """What a classifier takes as y; for survival, what a regressor takes."""
-        return self.labels if self.likelihood is None else self.columns[:, 0]
-
-    def association(self, X: Floats) -> Floats:
-        """Return each column's largest absolute correlation with `columns`; -1 for a constant."""
-        correlations = unit_columns(X).T @ unit_columns(self.columns)
-        return np.where(varies(X), np.abs(correlations).max(axis=1), -1.0)
-
-
 def read_target(y: Any, X: Floats) -> Target:
     """Check that `y` is class labels or a survival target for the rows of `X`."""
-    if y is None:
-        raise ValueError("This selector requires y to be passed, but the target y is None.")
-    if np.asarray(y).dtype.names:
-        event, time = check_survival_target(y)
-        check_consistent_length(X, time)
-        likelihood = CoxLikelihood(event, time)
-        scores = -likelihood.loss_and_gradient(np.zeros(len(time)))[1]
-        return Target(event.astype(np.intp), scores[:, None], likelihood)
-    kind = type_of_target(y, input_name="y")
-    if kind not in ("binary", "multiclass"):
+    target = Target.read(y)
+    check_consistent_length(X, target.labels)
+    if not target.survival and target.labels.max() == 0:
         raise ValueError(
-            f"Unknown label type: {kind}. y must be class labels, or a survival target from "
-            "sksurv.util.Surv.from_arrays(event, time)."
-        )
-    classes, labels = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-    check_consistent_length(X, labels)
-    if len(classes) < 2:
-        raise ValueError(
-            f"y holds one class, {classes[0]}, so no column can be better than another. "
+            f"y holds one class, {target.y[0]}, so no column can be better than another. "
             "Use stratified folds."
         )
-    return Target(labels, np.eye(len(classes))[labels], None)
+    return target
+
+
+def likelihood_of(target: Target) -> CoxLikelihood:
+    """Return the Cox likelihood of a survival target."""
+    return CoxLikelihood(*check_survival_target(target.y))
+
+
+def target_columns(target: Target) -> Floats:
+    """Return an indicator of each class or, for survival, one column of log-rank scores.
+
+    The score is the null model's martingale residual: high for an early event, and low for a long
+    survival.
+    """
+    if not target.survival:
+        return np.eye(target.labels.max() + 1)[target.labels]
+    gradient = likelihood_of(target).loss_and_gradient(np.zeros(len(target.y)))[1]
+    return -gradient[:, None]
+
+
+def target_values(target: Target) -> NDArray:
+    """Return what a classifier takes as y or, for survival, what a regressor takes."""
+    return target_columns(target)[:, 0] if target.survival else target.labels
+
+
+def association(X: Floats, target: Target) -> Floats:
+    """Return each column's largest absolute correlation with the target; -1 for a constant."""
+    correlations = unit_columns(X).T @ unit_columns(target_columns(target))
+    return np.where(varies(X), np.abs(correlations).max(axis=1), -1.0)
 
 
 def varies(X: Floats) -> NDArray[np.bool_]:

@@ -9,17 +9,17 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._validation import check_number, check_option
-from ..survival import patients_of
+from .._utils.tables import patients_of
+from .._utils.target import Target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_number, check_option
 from ._base import (
     BaseSelector,
-    Floats,
-    Indices,
-    Target,
     check_sizes,
     distinct_columns,
     read_target,
     spread_out,
+    target_values,
 )
 
 
@@ -138,7 +138,9 @@ class BorutaSelector(BaseSelector):
             for _ in range(self.n_repeats)
         ]
         runs = Parallel(n_jobs=self.n_jobs)(
-            delayed(self._run)(forest, table[np.ix_(rows, distinct)], target.values[rows], seed)
+            delayed(self._run)(
+                forest, table[np.ix_(rows, distinct)], target_values(target)[rows], seed
+            )
             for rows, seed in draws
         )
         self.n_iter_ = max(n_iter for _, n_iter in runs)
@@ -166,11 +168,11 @@ class BorutaSelector(BaseSelector):
         check_sizes(self.min_features)
 
     def _forest(self, target: Target) -> Any:
-        if self.estimator is None and target.likelihood is None:
+        if self.estimator is None and not target.survival:
             return RandomForestClassifier(max_depth=5, class_weight="balanced")
         if self.estimator is None:
             return RandomForestRegressor(max_depth=5, max_features="sqrt", min_samples_leaf=3)
-        if target.likelihood is not None and is_classifier(self.estimator):
+        if target.survival and is_classifier(self.estimator):
             raise ValueError(
                 "With a survival target the estimator must be a regressor. To select on the status "
                 "at one time, put this selector inside a HorizonClassifier."

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
-from .._validation import check_number, check_option
+from .._utils.target import Target
+from .._utils.types import Floats
+from .._utils.validation import check_number, check_option
 from ._base import (
     BaseSelector,
-    Floats,
-    Target,
+    association,
     check_sizes,
     distinct_columns,
     read_target,
@@ -121,11 +122,11 @@ class CFSSelector(BaseSelector):
         else:
             subset = _best_first(correlations, 1 if self.search == "greedy" else self.patience)
         self.merit_ = correlations.merit(subset)
-        if self.locally_predictive and target.likelihood is None:
+        if self.locally_predictive and not target.survival:
             subset = _add_locally_predictive(correlations, subset)
         candidates, n_features = distinct[useful], table.shape[1]
         self.relevances_ = spread_out(correlations.target, candidates, n_features, 0)
-        merit = spread_out(target.association(columns), distinct, n_features, -2)
+        merit = spread_out(association(columns, target), distinct, n_features, -2)
         self._keep(candidates[list(subset)], merit, self.min_features)
         return self
 
@@ -148,8 +149,8 @@ class Correlations(NamedTuple):
 
 def _correlate(X: Floats, target: Target) -> tuple[NDArray[np.bool_], Correlations]:
     """Return the columns that go with the target at all, and their correlations."""
-    if target.likelihood is not None:
-        relevance = target.association(X)
+    if target.survival:
+        relevance = association(X, target)
         units = unit_columns(X[:, relevance > 0]).T
         row = cache(lambda j: np.abs(units @ units[j]))
     else:

@@ -8,9 +8,18 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.utils import Tags
 
-from .._validation import check_input_features, check_number, check_option
-from ..survival import find_columns
-from ._base import BaseSelector, Indices, check_sizes, read_target, unit_columns, varies
+from .._utils.names import ends_with
+from .._utils.tables import find_columns
+from .._utils.types import Indices
+from .._utils.validation import check_input_features, check_number, check_option
+from ._base import (
+    BaseSelector,
+    association,
+    check_sizes,
+    read_target,
+    unit_columns,
+    varies,
+)
 
 
 class CorrelationFilter(BaseSelector):
@@ -96,7 +105,7 @@ class CorrelationFilter(BaseSelector):
         units = unit_columns(rankdata(table, axis=0) if self.method == "spearman" else table)
         order = np.arange(len(names))
         if self.prefer == "target":
-            order = np.argsort(-read_target(y, table).association(units), kind="stable")
+            order = np.argsort(-association(units, read_target(y, table)), kind="stable")
         volumes = self._volumes(names)
         order = order[varying[order] & ~np.isin(order, volumes)]
 
@@ -120,7 +129,7 @@ class CorrelationFilter(BaseSelector):
     def _volumes(self, names: np.ndarray) -> Indices:
         wanted = []
         for key in [] if self.volume is None else np.ravel(np.array(self.volume, dtype=object)):
-            wanted += [name for name in names if f"__{name}".endswith(f"__{key}")] or [key]
+            wanted += [name for name in names if ends_with(str(name), str(key))] or [key]
         return find_columns(wanted, names, "volume")
 
     def __sklearn_tags__(self) -> Tags:

@@ -12,16 +12,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_random_state
 
-from .._validation import check_number, check_option
-from ..survival import GroupLassoCox, patients_of
+from .._utils.tables import patients_of
+from .._utils.target import Target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_number, check_option
+from ..survival import GroupLassoCox
 from ._base import (
     BaseSelector,
-    Floats,
-    Indices,
-    Target,
+    association,
     distinct_columns,
     read_target,
     spread_out,
+    target_columns,
+    target_values,
     unit_columns,
 )
 
@@ -116,12 +119,12 @@ class ImportanceSelector(BaseSelector):
             values = _permutation(scaled, target, patients, self.n_estimators or 200, rng)
         elif self.method == "ablation":
             values = _ablation(scaled, target, self.C, self.n_estimators or 5, rng)
-        elif target.likelihood is None:
+        elif not target.survival:
             values = _logistic_weights(scaled, target, self.C, rng)
         else:
             values = np.abs(GroupLassoCox(alpha=1 / (self.C * len(table))).fit(scaled, y).coef_)
         self.importances_ = spread_out(values, distinct, table.shape[1], 0)
-        ranked = distinct[np.lexsort((-target.association(scaled), -values))]
+        ranked = distinct[np.lexsort((-association(scaled, target), -values))]
         self._keep(ranked[: self.n_features], self.importances_, min_features=1)
         return self
 
@@ -131,7 +134,8 @@ def _permutation(
 ) -> Floats:
     """Return Breiman's importance. On class indicators, least squares splits as Gini does."""
     table, n_patients = np.ascontiguousarray(X, dtype=np.float32), patients.max() + 1
-    leaf = 1 if target.likelihood is None else 3
+    columns = target_columns(target)
+    leaf = 3 if target.survival else 1
     tree = DecisionTreeRegressor(max_features="sqrt", min_samples_leaf=leaf, random_state=rng)
     rise = np.zeros(X.shape[1])
     for _ in range(n_trees):
@@ -140,8 +144,8 @@ def _permutation(
         ]
         if draws.all():
             continue
-        tree.fit(table, target.columns, sample_weight=draws, check_input=False)
-        held_out, truth = table[draws == 0], target.columns[draws == 0]
+        tree.fit(table, columns, sample_weight=draws, check_input=False)
+        held_out, truth = table[draws == 0], columns[draws == 0]
         error = _squared_error(tree.predict(held_out, check_input=False), truth)
         for j in np.unique(tree.tree_.feature[tree.tree_.feature >= 0]):
             column = held_out[:, j].copy()
@@ -155,20 +159,21 @@ def _ablation(
     X: Floats, target: Target, C: float, n_networks: int, rng: np.random.RandomState
 ) -> Floats:
     """Return the rise in error when an input is 0, which is the same as its weights being 0."""
-    kind = MLPClassifier if target.likelihood is None else MLPRegressor
+    kind = MLPRegressor if target.survival else MLPClassifier
     network = kind(
         hidden_layer_sizes=(10,), activation="tanh", solver="lbfgs", alpha=3 / C, random_state=rng
     )
-    predict = network.predict_proba if target.likelihood is None else network.predict
+    predict = network.predict if target.survival else network.predict_proba
+    columns, values = target_columns(target), target_values(target)
     rise, inputs = np.zeros(X.shape[1]), X.copy()
     for _ in range(n_networks):
         with warnings.catch_warnings():  # the ranks settle long before the weights do
             warnings.simplefilter("ignore", ConvergenceWarning)
-            network.fit(X, target.values)
-        error = _squared_error(predict(X), target.columns)
+            network.fit(X, values)
+        error = _squared_error(predict(X), columns)
         for j in range(X.shape[1]):
             inputs[:, j] = 0
-            rise[j] += _squared_error(predict(inputs), target.columns) - error
+            rise[j] += _squared_error(predict(inputs), columns) - error
             inputs[:, j] = X[:, j]
     return rise / n_networks
 
@@ -178,7 +183,7 @@ def _logistic_weights(X: Floats, target: Target, C: float, rng: np.random.Random
     model = LogisticRegression(
         C=C, l1_ratio=1, solver="liblinear", intercept_scaling=100, max_iter=1000, random_state=rng
     )
-    sides = target.columns.T if target.columns.shape[1] > 2 else [target.labels]
+    sides = target_columns(target).T if target.labels.max() > 1 else [target.labels]
     return np.sum([np.abs(model.fit(X, side).coef_[0]) for side in sides], axis=0)
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._utils.types import Floats, Indices
 from ..survival import independent_rows
-from ._base import Floats, Indices, unit_columns
+from ._base import unit_columns
 
 
 class LogisticFitter:

@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import check_number
+from .._utils.tables import patients_of
+from .._utils.validation import check_number
 from ..preprocessing import Perturb
 from ..region import as_frame
-from ..survival import patients_of
 from ._base import BaseSelector, check_sizes
 
 

@@ -9,9 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._validation import check_input_features, check_option
+from .._utils.types import Indices
+from .._utils.validation import check_input_features, check_option
 from ..survival import CoxFitter
-from ._base import BaseSelector, Indices, check_sizes, distinct_columns, read_target
+from ._base import (
+    BaseSelector,
+    association,
+    check_sizes,
+    distinct_columns,
+    likelihood_of,
+    read_target,
+    target_columns,
+)
 from ._logistic import LogisticFitter
 
 
@@ -89,12 +98,15 @@ class StepwiseSelector(BaseSelector):
         table = self._read(X)
         target = read_target(y, table)
         fitter: CoxFitter | LogisticFitter
-        if target.likelihood is None:
-            fitter, counts = LogisticFitter(table, target.columns), np.bincount(target.labels)
+        if not target.survival:
+            fitter, counts = (
+                LogisticFitter(table, target_columns(target)),
+                np.bincount(target.labels),
+            )
             n, limit, intercepts = len(table), len(table) - counts.max(), len(counts) - 1
         else:
-            fitter, intercepts = CoxFitter(table, target.likelihood), 0
-            n = limit = target.likelihood.n_events
+            fitter, intercepts = CoxFitter(table, likelihood_of(target)), 0
+            n = limit = int(target.labels.sum())
         penalty = 2 if self.criterion == "aic" else math.log(n)
 
         @cache
@@ -119,7 +131,7 @@ class StepwiseSelector(BaseSelector):
         )
         self.criterion_ = criterion(model)
         self._keep(
-            np.array(list(model), dtype=np.intp), target.association(table), self.min_features
+            np.array(list(model), dtype=np.intp), association(table, target), self.min_features
         )
         return self
 

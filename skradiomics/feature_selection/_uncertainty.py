@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from .._jit import kernel
-from ._base import Floats, Indices
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
 
 Codes = NDArray[np.int32]
 

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils import check_consistent_length
 
-from .._validation import check_number, check_option
-from ..survival import CoxFitter, CoxLikelihood, check_survival_target
+from .._utils.target import check_survival_target
+from .._utils.validation import check_number, check_option
+from ..survival import CoxFitter, CoxLikelihood
 from ._base import BaseSelector, check_sizes, varies
 
 

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import fft
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 # What one voxel of the bounding box costs the transforms, in pairs of the direct sum.
 _PAIRS_PER_VOXEL = 100

@@ -1,7 +1,6 @@
 """The table of features, and the columns that a choice of families and aggregations gives."""
 
 import csv
-import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -10,7 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from .. import filters
-from .._validation import listing
+from .._utils.names import split_name
+from .._utils.validation import listing
 
 FAMILIES = {
     "morph": "Morphology",
@@ -29,7 +29,7 @@ FAMILIES = {
 AGGREGATIONS = ("2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb", "3D_avg", "3D_comb")
 DIRECTIONAL = ("cm", "rlm")
 TEXTURES = (*DIRECTIONAL, "szm", "dzm", "ngt", "ngl")
-_FILTER = re.compile(rf"(?:^|__)((?:{'|'.join(filters.__all__).lower()})-(?:(?!__).)+)__")
+_FILTERS = tuple(f"{name.lower()}-" for name in filters.__all__)
 
 
 class Feature(NamedTuple):
@@ -116,7 +116,7 @@ def describe_features(columns: Iterable[str] | None = None) -> pd.DataFrame:
         for column, row in zip(block.columns, features_of(block.family), strict=True)
     }
     names = [columns] if isinstance(columns, str) else list(rows if columns is None else columns)
-    tags = [str(name).rpartition("__")[2] for name in names]
+    tags = [split_name(str(name))[-1] for name in names]
     if unknown := [name for name, tag in zip(names, tags, strict=True) if tag not in rows]:
         raise ValueError(
             f"These are not columns of RadiomicsExtractor: {listing(unknown)}. "
@@ -127,9 +127,15 @@ def describe_features(columns: Iterable[str] | None = None) -> pd.DataFrame:
         index=pd.Index(names, name="column"),
         columns=["name", "family", "family_name", "aggregation", "ibsi_id", "unit"],
     )
-    prefixes = ["".join(_FILTER.findall(str(name))[-1:]) for name in names]
+    prefixes = [_filter_in(str(name)) for name in names]
     units = [
         unit.replace("intensity", "response") if prefix else unit
         for unit, prefix in zip(table["unit"], prefixes, strict=True)
     ]
     return table.assign(unit=units, filter=prefixes)
+
+
+def _filter_in(column: str) -> str:
+    """Return the name of the filter in a column's name, or ""."""
+    prefixes = reversed(split_name(column)[:-1])
+    return next((part for part in prefixes if part.startswith(_FILTERS)), "")

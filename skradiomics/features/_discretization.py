@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 MAX_LEVELS = 1024
 

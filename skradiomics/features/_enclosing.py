@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 from ._hull import Hull
 
 _BEAM = (200, 100, 50, 25, *[12] * 8, *[4] * 18)  # arcs halved in each round of the box search

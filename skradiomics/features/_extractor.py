@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._validation import check_number, check_option, listing
+from .._utils.validation import check_number, check_option, listing
 from ..filters import BaseFilter, RegionImage
 from ..region import BaseRegionExtractor, Margin, Patch, Region, TrainingCases
 from ._catalogue import AGGREGATIONS, FAMILIES, TEXTURES, Block, blocks

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..io import bounding_box
+from .._utils.box import bounding_box
 from ..region import Patch
 from ._catalogue import TEXTURES, Block, features_of
 from ._discretization import Bins, texture_bins

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 
 class Hull(NamedTuple):

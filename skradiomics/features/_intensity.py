@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 from ._discretization import Bins
 
 

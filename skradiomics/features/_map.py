@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._validation import check_number, listing
+from .._utils.validation import check_number, listing
 from ..region import Region
 from ._catalogue import AGGREGATIONS, TEXTURES, Block, blocks, features_of
 from ._discretization import MAX_LEVELS

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 # One of each pair of opposite neighbours, nearest first; in-plane ones have a first step of 0.
 _DIRECTIONS = np.array(

@@ -9,7 +9,7 @@ from itertools import permutations, product
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 
 def mesh_volume_and_area(mask: np.ndarray, spacing: np.ndarray) -> tuple[float, float]:

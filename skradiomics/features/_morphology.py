@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 from ._autocorrelation import moran_and_geary
 from ._enclosing import smallest_box, smallest_ellipsoid
 from ._hull import Hull, convex_hull

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 PEAK_RADIUS = (3000 / (4 * np.pi)) ** (1 / 3)  # mm, of a sphere of 1 cm³
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 from ._matrices import Texture
 
 _COUNTS = np.arange(4096)

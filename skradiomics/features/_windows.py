@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 from ._catalogue import features_of
 from ._matrices import Texture, _count_pairs, _count_runs, _sum_differences
 from ._texture import cooccurrence_features, size_features, tone_features

@@ -8,7 +8,6 @@ from ._fourier import Riesz, Simoncelli
 from ._gabor import Gabor
 from ._image import LazyImage as LazyImage
 from ._image import RegionImage as RegionImage
-from ._image import fill_gaps as fill_gaps
 from ._separable import Laws, LoG, Mean, Wavelet
 
 __all__ = ["Gabor", "Laws", "LoG", "Mean", "Riesz", "Simoncelli", "Wavelet"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._validation import check_option
+from .._utils.validation import check_option
 from ..region import Margin
 from ._image import PADDINGS, LazyImage
 

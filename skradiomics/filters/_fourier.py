@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from .._validation import check_number
+from .._utils.gaps import fill_gaps
+from .._utils.validation import check_number
 from ..region import Margin
 from ._base import BaseFilter, check_dimensions
-from ._image import LazyImage, fill_gaps
+from ._image import LazyImage
 from ._separable import LoG, Mean
 
 _BORDER = 32  # voxels of padding, which keep the opposite edge at a distance
@@ -161,7 +162,7 @@ def _multiply(
     border *= base.padding != "periodic"
     low, high = np.where(along, -border, start), np.where(along, np.add(image.shape, border), stop)
     if isinstance(base, Simoncelli):
-        block = fill_gaps(image.padded(low, high, base.padding), along)
+        block = fill_gaps(image.padded(low, high, base.padding), along=along)
         gains = [base._gain, *gains]
     else:
         block = base._respond(image, low, high)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from .._validation import check_number, check_option
+from .._utils.validation import check_number, check_option
 from ..region import Margin
 from ._base import BaseFilter, pool
 from ._image import LazyImage

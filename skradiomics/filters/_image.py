@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from ..io import bounding_box
+from .._utils.box import bounding_box
+from .._utils.gaps import fill_gaps
 from ..region import Margin, Patch, Region
 
 PADDINGS = ("mirror", "nearest", "periodic", "zero")
@@ -61,20 +61,7 @@ class LazyImage(NamedTuple):
         # A gap only matters within reach of a finite voxel, so its nearest is no further off.
         extra = reach.max() * (reach > 0)
         wider = self.padded(start - reach - extra, stop + reach + extra, padding)
-        return fill_gaps(wider, reach > 0)[tuple(map(slice, extra, extra + block.shape))]
-
-
-def fill_gaps(block: np.ndarray, along: np.ndarray) -> np.ndarray:
-    """Give each voxel that is not finite the nearest finite value along some axes, or else 0."""
-    gaps = ~np.isfinite(block)
-    if not gaps.any():
-        return block
-    steps = np.zeros((3, 3, 3), bool)
-    steps[tuple(slice(None) if used else 1 for used in along)] = True
-    nearest = ndimage.distance_transform_cdt(
-        gaps, steps, return_distances=False, return_indices=True
-    )
-    return np.where(gaps, 0.0, block)[tuple(nearest)]
+        return fill_gaps(wider, along=reach > 0)[tuple(map(slice, extra, extra + block.shape))]
 
 
 def _fold(index: np.ndarray, size: int, padding: str) -> np.ndarray:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._jit import kernel
-from .._validation import check_number, check_option, listing
+from .._utils.jit import kernel
+from .._utils.validation import check_number, check_option, listing
 from ..region import Margin
 from ._base import BaseFilter, check_dimensions, pool
 from ._image import LazyImage

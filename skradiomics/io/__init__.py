@@ -1,6 +1,6 @@
 """Files and in-memory images as arrays with geometry."""
 
-from ._align import bounding_box, move_mask
+from ._align import move_mask
 from ._atomic import replacing
 from ._labels import Label
 from ._nifti import write_nifti
@@ -15,7 +15,6 @@ __all__ = [
     "Source",
     "Volume",
     "as_source",
-    "bounding_box",
     "check_size",
     "content_of",
     "describe",

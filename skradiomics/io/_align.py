@@ -6,25 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from .._utils.box import bounding_box
 from ._volume import Volume, spacing_of
 
 _SAME_PLACE = 0.01  # voxels
-
-
-def bounding_box(inside: np.ndarray) -> tuple[slice, ...] | None:
-    """Return the smallest box that holds every true voxel, or None if there is none."""
-    box = [slice(None)] * inside.ndim
-    # Taking away the slowest axis each time reads memory in order, and leaves little for the rest.
-    for axis in sorted(range(inside.ndim), key=lambda axis: -abs(inside.strides[axis])):
-        others = tuple(other for other in range(inside.ndim) if other != axis)
-        found = np.flatnonzero(inside.any(axis=others))
-        if len(found) == 0:
-            return None
-        box[axis] = slice(int(found[0]), int(found[-1]) + 1)
-        inside = np.logical_or.reduce(
-            inside[(slice(None),) * axis + (box[axis],)], axis, keepdims=True
-        )
-    return tuple(box)
 
 
 def cut(volume: Volume, box: tuple[slice, ...], data: np.ndarray | None = None) -> Volume:

@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._validation import listing
-from ._align import bounding_box, cut
+from .._utils.box import bounding_box
+from .._utils.validation import listing
+from ._align import cut
 from ._volume import Segment, Volume
 
 Label: TypeAlias = float | str | tuple[float | str, ...] | None

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from .._utils.target import Target
 from ..region import Cases, Region, as_frame, region_columns
 from ..survival import GroupLassoCox, HorizonClassifier
-from ._outcome import Outcome
 
 
 def log_volumes(X: Any, n_jobs: int | None) -> pd.DataFrame | None:
@@ -42,7 +42,7 @@ def log_volumes(X: Any, n_jobs: int | None) -> pd.DataFrame | None:
     return np.log(pd.DataFrame(volumes, range(len(frame))))
 
 
-def volume_model(outcome: Outcome) -> Pipeline:
+def volume_model(outcome: Target) -> Pipeline:
     """Return a logistic or Cox model for those volumes."""
     model = LogisticRegression()
     if outcome.survival:

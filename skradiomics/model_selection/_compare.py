@@ -13,13 +13,15 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import LeaveOneGroupOut, cross_validate
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._validation import check_number, listing
-from ..survival import patients_of
+from .._utils.tables import patients_of
+from .._utils.target import Target
+from .._utils.types import Split
+from .._utils.validation import check_number, listing
 from ._baseline import log_volumes, volume_model
 from ._comparison import Comparison, Run
 from ._fold import Fold, FoldRecord, Replay, Study, horizon_of
-from ._outcome import Outcome, Split, make_splits
 from ._scorers import concordance_scorer, horizon_auc_scorer
+from ._splits import make_splits
 
 
 def compare(
@@ -105,7 +107,7 @@ def compare(
     )
     if horizon is None and len(horizons := set(map(horizon_of, estimators.values()))) == 1:
         [horizon] = horizons
-    outcome = Outcome.read(y, horizon)
+    outcome = Target.read(y, horizon)
     patients = _patients(X, groups, len(index))
     scoring, metric = _scoring(scoring, outcome)
     seed = int(check_random_state(random_state).randint(2**31))
@@ -115,7 +117,7 @@ def compare(
     sites = None if site is None else patients_of(None, site, len(index))
     scheme = (cv, groups) if sites is None else (LeaveOneGroupOut(), sites)
 
-    def run(outcome: Outcome) -> Run:
+    def run(outcome: Target) -> Run:
         splits = make_splits(scheme[0], outcome, patients, scheme[1], n_repeats, seed)
         _check_splits(splits, patients, index)
         return _run(models, splits, Study(outcome, patients, scoring, seed), n_jobs)
@@ -181,7 +183,7 @@ def _patients(X: Any, groups: ArrayLike | None, n_rows: int) -> np.ndarray:
     return pd.factorize(components[by_index])[0]
 
 
-def _scoring(scoring: Any, outcome: Outcome) -> tuple[Any, str]:
+def _scoring(scoring: Any, outcome: Target) -> tuple[Any, str]:
     """Return a scorer or its name, and what to call it."""
     if scoring is None and outcome.horizon is not None:
         return horizon_auc_scorer(outcome.horizon), f"AUC at {outcome.horizon:g}"
@@ -208,7 +210,7 @@ def _check_splits(splits: list[Split], patients: np.ndarray, index: pd.Index) ->
             )
 
 
-def _must_pool(splits: list[Split], outcome: Outcome) -> bool:
+def _must_pool(splits: list[Split], outcome: Target) -> bool:
     return sum(outcome.can_rank(test) for _, test in splits) <= len(splits) / 2
 
 
@@ -272,8 +274,8 @@ def _centred_on(mean: float, scores: np.ndarray) -> np.ndarray:
 
 
 def _shuffle(
-    outcome: Outcome, patients: np.ndarray, sites: np.ndarray | None, rng: np.random.Generator
-) -> Outcome:
+    outcome: Target, patients: np.ndarray, sites: np.ndarray | None, rng: np.random.Generator
+) -> Target:
     """Swap outcomes between patients of one site, with equal numbers of rows if theirs vary."""
     order = np.argsort(patients, kind="stable")
     sizes = np.bincount(patients)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._utils.target import UNKNOWN, Target
+from .._utils.types import Split
 from ._fold import FoldRecord
-from ._outcome import UNKNOWN, Outcome, Split
 from ._uncertainty import differences, intervals, score_of_the_winner
 
 _CALIBRATION_BINS = 10
@@ -51,7 +52,7 @@ class Comparison:
     def __init__(
         self,
         run: Run,
-        outcome: Outcome,
+        outcome: Target,
         patients: np.ndarray,
         index: pd.Index,
         permutation_scores: pd.DataFrame,

@@ -14,8 +14,10 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
 
-from ..survival import HorizonClassifier, status_at
-from ._outcome import Outcome, Split, make_splits
+from .._utils.target import Target, status_at
+from .._utils.types import Split
+from ..survival import HorizonClassifier
+from ._splits import make_splits
 
 RESPONSES = ("predict", "predict_proba", "decision_function")
 
@@ -32,7 +34,7 @@ class FoldRecord(NamedTuple):
 class Study(NamedTuple):
     """What all the folds share."""
 
-    outcome: Outcome
+    outcome: Target
     patients: np.ndarray
     scoring: Any
     seed: int
@@ -117,13 +119,13 @@ def _named(name: str, values: np.ndarray) -> Any:
     return method
 
 
-def _set_inner_splits(model: Any, outcome: Outcome, patients: np.ndarray, seed: int) -> None:
+def _set_inner_splits(model: Any, outcome: Target, patients: np.ndarray, seed: int) -> None:
     patients = np.unique(patients, return_inverse=True)[1]
     for step in _steps_on_all_rows(model):
         if isinstance(step, HorizonClassifier):
             had_event, known = status_at(outcome.y, step.horizon)
             if had_event.any():
-                status = Outcome.read(had_event[known], None)
+                status = Target.read(had_event[known], None)
                 _set_inner_splits(step.estimator, status, patients[known], seed)
         elif _needs_new_splits(getattr(step, "cv", ""), outcome, patients):
             ranked = outcome.survival and hasattr(step, "scoring")
@@ -132,7 +134,7 @@ def _set_inner_splits(model: Any, outcome: Outcome, patients: np.ndarray, seed: 
 
 
 def _splits_to_rank(
-    cv: Any, outcome: Outcome, patients: np.ndarray, random_state: int
+    cv: Any, outcome: Target, patients: np.ndarray, random_state: int
 ) -> list[Split]:
     """Make folds that can each be scored, if need be fewer, since one NaN voids a whole search."""
     while True:
@@ -143,7 +145,7 @@ def _splits_to_rank(
         cv = len(splits) - 1
 
 
-def _needs_new_splits(cv: Any, outcome: Outcome, patients: np.ndarray) -> bool:
+def _needs_new_splits(cv: Any, outcome: Target, patients: np.ndarray) -> bool:
     if not (cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits")):
         return False
     too_many = not hasattr(cv, "get_n_splits") and (cv or 5) > outcome.fewest(patients)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._validation import check_number, listing
-from ..survival import check_survival_target, patients_of
+from .._utils.tables import patients_of
+from .._utils.target import check_survival_target, comes_first
+from .._utils.validation import check_number, listing
 
 
 class LeavePairOut(BaseCrossValidator):
@@ -71,11 +72,6 @@ class LeavePairOut(BaseCrossValidator):
         """Return the number of pairs, which depends on `y`."""
         count = len(_pairs(X, y, groups)[1])
         return min(count, self.max_pairs or count)
-
-
-def comes_first(event: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Mark each (i, j) for which row i is known to have had its event before row j."""
-    return event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
 
 
 def _pairs(X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:

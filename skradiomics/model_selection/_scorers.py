@@ -5,7 +5,7 @@ from collections.abc import Callable
 from numpy.typing import ArrayLike
 from sklearn.metrics import make_scorer
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..survival import check_times, concordance_score, horizon_auc_score, integrated_auc_score
 
 

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._validation import check_number
-from ..survival import check_survival_target, patients_of, survival_folds
+from .._utils.tables import patients_of
+from .._utils.target import check_survival_target
+from .._utils.validation import check_number
+from ..survival import survival_folds
 
 
 class StratifiedSurvivalKFold(BaseCrossValidator):

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._validation import check_number, listing
+from .._utils.tables import patients_of
+from .._utils.validation import check_number, listing
 from ..model_selection import Comparison
-from ..survival import patients_of
 from ._axes import GREY, GUIDE, axes, legend, style
 from ._comparison import BASELINE
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._validation import check_number, listing
+from .._utils.validation import check_number, listing
 from ..model_selection import Comparison
 from ._axes import BLUE, GREY, GUIDE, PLAIN, axes, colour_bar, name_rows
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..quantlets import QuantileFeatures, QuantletClassifier, QuantletTransformer
 from ._axes import BLUE, GUIDE, PLAIN, axes, legend, new_axes, style
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import ndimage
 
-from .._validation import check_number, check_option
+from .._utils.validation import check_number, check_option
 from ..region import Patch, Region
 from ._axes import GREEN, ORANGE, PINK, PLAIN, SKY, colour_bar, legend, new_axes, outline
 from ._planes import Plane, brightest_frame, cut_planes, grey_window, has_position

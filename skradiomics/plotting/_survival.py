@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
-from ..survival import check_survival_target
+from .._utils.target import check_survival_target
+from .._utils.validation import check_number
 from ._axes import BLUE, PLAIN, RED, axes, legend, style
 
 if TYPE_CHECKING:

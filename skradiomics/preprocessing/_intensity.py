@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._validation import check_number, check_option
+from .._utils.validation import check_number, check_option
 from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region
 
 

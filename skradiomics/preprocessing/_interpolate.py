@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from .._jit import kernel
+from .._utils.gaps import fill_gaps
+from .._utils.jit import kernel
 
 # The voxels around a point that its value depends on. A cubic spline's dependence falls by a
 # factor of 3.7 with each voxel, and is below rounding error at this distance.
@@ -31,7 +32,7 @@ def interpolate(
     known = np.isfinite(image)
     if method == "nearest" or known.all():
         return _along_axes(image, positions, offset, method, level)
-    filled = fill_gaps(image, known, 1 if method == "linear" else 6, level)
+    filled = fill_gaps(image, "mean", layers=1 if method == "linear" else 6, level=level)
     values = _along_axes(filled, positions, offset, method, level)
     return np.where(interpolate_mask(known, positions, offset), values, np.nan)
 
@@ -41,19 +42,6 @@ def interpolate_mask(
 ) -> np.ndarray:
     """Interpolate a mask trilinearly, and keep the points that are at least half inside."""
     return _along_axes(mask, positions, offset, "linear", 0.0) >= 0.5 - _TIE
-
-
-def fill_gaps(image: np.ndarray, known: np.ndarray, layers: int, level: float) -> np.ndarray:
-    """Extend the known voxels by their neighbours' mean, `layers` deep; beyond, use `level`."""
-    values = np.where(known, image - level, 0.0)
-    window = np.ones((3, 3, 3) + (1,) * (image.ndim - 3))
-    for _ in range(layers):
-        counts = ndimage.convolve(known.astype(float), window, mode="constant")
-        reached = ~known & (counts > 0)
-        sums = ndimage.convolve(values, window, mode="constant")
-        values[reached] = sums[reached] / counts[reached]
-        known = known | reached
-    return values + level
 
 
 def _along_axes(

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
-from .._validation import check_number, listing
+from .._utils.validation import check_number, listing
 from ..region import (
     BaseRegionPreprocessor,
     Cases,

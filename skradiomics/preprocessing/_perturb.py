@@ -8,9 +8,10 @@ from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 from sklearn.utils import check_random_state
 
-from .._validation import check_number
+from .._utils.gaps import fill_gaps
+from .._utils.validation import check_number
 from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region, fingerprint
-from ._interpolate import SUPPORT, fill_gaps
+from ._interpolate import SUPPORT
 from ._ring import signed_distance
 
 
@@ -95,7 +96,7 @@ class Perturb(BaseRegionPreprocessor):
             return ndimage.affine_transform(values, matrix, offset, order=order, mode="nearest")
 
         known, level = np.isfinite(patch.image), lesion.intensities().min()
-        image = patch.image if known.all() else fill_gaps(patch.image, known, 6, level)
+        image = fill_gaps(patch.image, "mean", layers=6, level=level)
         image = np.where(move(known, 0), move(image - level, 3) + level, np.nan)
         if self.noise:
             image += self.noise * _noise_level(lesion) * _white_noise(patch, rng)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._utils.names import baseline_of
 from ..io import move_mask
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region, remember, sequence_of
+from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region, remember
 from ._rigid import rigid_motion
 
 
@@ -42,20 +43,14 @@ class Register(BaseRegionPreprocessor):
         self.baseline = baseline
 
     def _baseline_of(self, column: str) -> str:
-        if self.baseline in self._columns and not sequence_of(self.baseline):
-            return self.baseline
-        # A ColumnTransformer puts one prefix before every visit.
-        if (sibling := f"{column.rpartition('__')[0]}__{self.baseline}") in self._columns:
-            return sibling
-        same = [name for name in self._columns if sequence_of(name) == sequence_of(column)]
-        found = [name for name in same if self.baseline in (name, *name.split("__")[:-1])]
-        if len(found) != 1:
+        found = baseline_of(column, self._columns, self.baseline)
+        if found is None:
             raise ValueError(
                 f"Found no one baseline {self.baseline!r} for the column {column!r} among "
                 f"{self._columns}. Name the columns like 'pre' and 'post', or 'pre__t1' and "
                 "'post__t1', or set baseline=."
             )
-        return found[0]
+        return found
 
     def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
         for column in targets:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import check_number, check_option
-from ..io import bounding_box
+from .._utils.box import bounding_box
+from .._utils.validation import check_number, check_option
 from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
 from ._interpolate import SUPPORT, interpolate, interpolate_mask
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
 
 

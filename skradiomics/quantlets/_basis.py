@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 from ._dictionary import Dictionary, non_gaussian_part
 from ._lasso import cholesky_row, lasso
 

@@ -16,9 +16,10 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number, listing
+from .._utils.folds import split_rows
+from .._utils.tables import patients_of
+from .._utils.validation import check_number, listing
 from ..region import region_columns
-from ..survival import patients_of, split_rows
 from ._samples import frame_of_samples
 from ._transformers import QuantletTransformer
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._validation import check_option
+from .._utils.validation import check_option
 from ..region import BaseRegionPreprocessor, Cases, Margin, Patch, Reader, Region, sequence_of
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
 
 MAX_ACTIVE = 128
 MAX_STEPS = 5000

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..region import BaseRegionExtractor, Region, TrainingCases
 from ._basis import Choice, choose_elements, learn_basis
 from ._dictionary import beta_dictionary, empirical_quantiles, probability_grid

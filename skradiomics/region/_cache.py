@@ -13,7 +13,7 @@ from typing import Any
 import joblib
 import xxhash
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..io import replacing
 from ._fingerprint import fingerprint
 

@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from .._validation import check_option
+from .._utils.validation import check_option
 from ._cache import IN_PROCESS, DiskCache, as_disk_cache
 from ._fingerprint import fingerprint, library_digest
 from ._region import Region

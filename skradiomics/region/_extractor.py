@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._validation import listing
+from .._utils.validation import listing
 from ._cases import Cases, warn_of_failures
 from ._fingerprint import settings_of
 from ._input import RegionEstimator, is_missing, region_columns, sequence_of

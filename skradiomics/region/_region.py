@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import io
-from .._validation import check_number
+from .._utils.box import bounding_box
+from .._utils.validation import check_number
 from ._cache import remember
 from ._fingerprint import file_digest, file_state
 from ._patch import Margin, Patch, cut_patch, finite
@@ -37,7 +38,7 @@ class Step(NamedTuple):
                 "Fill it in, or leave the case out."
             )
         patch = self.estimator._apply(read, margin, *self.context)
-        box = io.bounding_box(patch.mask)
+        box = bounding_box(patch.mask)
         counted = patch.intensity_mask & patch.mask & finite(patch.image)
         if box is None or not counted.any():
             raise ValueError(

@@ -1,19 +1,14 @@
 """What every fitted Cox model can do: predict risks and curves, and score itself."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.utils import Tags, check_array, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._jit import kernel
-from ._likelihood import CoxLikelihood, Floats
-from ._target import check_survival_target
-
-TIED_RISK = 1e-8
+from .._utils.types import Floats
+from ._likelihood import CoxLikelihood
+from ._metrics import concordance_score
 
 
 class BaseCox(BaseEstimator):
@@ -96,22 +91,7 @@ class BaseCox(BaseEstimator):
             If no pair can be compared, 0.5 with a warning: every candidate of a search then gets
             the same score on that fold, and the other folds rank them.
         """
-        risk = self.predict(X)
-        event, time = check_survival_target(y, allow_all_censored=True)
-        weight = np.ones(len(risk)) if sample_weight is None else sample_weight
-        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-        check_non_negative(weight, "sample_weight")
-        check_consistent_length(risk, time, weight.ravel())
-        concordance = harrell(event, time, risk, weight.ravel())
-        if np.isnan(concordance):
-            warnings.warn(
-                "No event comes before another row's time, so the concordance is undefined and is "
-                "set to 0.5. Make folds that each hold events with survival_folds.",
-                UndefinedMetricWarning,
-                stacklevel=2,
-            )
-            return 0.5
-        return concordance
+        return concordance_score(y, self.predict(X), sample_weight=sample_weight)
 
     def _cumulative_hazard(self, X: ArrayLike) -> Floats:
         log_hazard = self.predict(X)[:, None] + self._log_baseline
@@ -126,37 +106,3 @@ class BaseCox(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def harrell(
-    event: NDArray[np.bool_], time: Floats, risk: Floats, weight: Floats | None = None
-) -> float:
-    """Return Harrell's concordance of checked arrays, or NaN if no pair can be compared."""
-    order = np.lexsort((~event, time))
-    weight = np.ones(len(time)) if weight is None else weight[order]
-    agreeing, pairs = _count_pairs(event[order], time[order], risk[order], weight)
-    return agreeing / pairs if pairs else np.nan
-
-
-@kernel(fastmath={"reassoc"})
-def _count_pairs(
-    event: NDArray[np.bool_], time: Floats, risk: Floats, weight: Floats
-) -> tuple[float, float]:
-    """Weigh the concordant pairs and all comparable ones. Rows are in time order, events first."""
-    agreeing = pairs = 0.0
-    start = 0
-    for i in range(len(time)):
-        if event[i]:
-            start = max(start, i)
-            while start < len(time) and event[start] and time[start] == time[i]:
-                start += 1
-            own, risks, weights = risk[i], risk[start:], weight[start:]
-            below = level = total = 0.0
-            for j in range(len(risks)):
-                gap, other = own - risks[j], weights[j]
-                below += other if gap > TIED_RISK else 0.0
-                level += other if gap >= -TIED_RISK else 0.0
-                total += other
-            agreeing += weight[i] * (below + level) / 2
-            pairs += weight[i] * total
-    return agreeing, pairs

@@ -11,13 +11,16 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import check_number, check_option
-from ._base import BaseCox, harrell
-from ._likelihood import CoxLikelihood, Floats, Indices
+from .._utils.tables import find_columns
+from .._utils.target import check_survival_target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_number, check_option
+from ._base import BaseCox
+from ._concordance import harrell
+from ._likelihood import CoxLikelihood
 from ._newton import CoxFitter, warn_of_separation
 from ._subsets import TIED_SCORE, best_of_each_size
-from ._table import Coding, as_table, find_columns
-from ._target import check_survival_target
+from ._table import Coding, as_table
 
 
 class BestSubsetCox(SelectorMixin, BaseCox):

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 
-from .._jit import kernel
-from .._validation import check_number
-from ._likelihood import CoxLikelihood, Floats, Indices
+from .._utils.jit import kernel
+from .._utils.target import check_survival_target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_number
+from ._likelihood import CoxLikelihood
 from ._newton import CoxFitter
-from ._target import check_survival_target
 
 
 class Cutpoint(NamedTuple):

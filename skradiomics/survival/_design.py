@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import kernel
-from ._likelihood import Floats, Indices
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
 
 UNPENALISED = -1
 

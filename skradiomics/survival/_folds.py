@@ -1,14 +1,13 @@
 """Folds that share out the events."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from sklearn.model_selection import check_cv
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._validation import check_number
+from .._utils.folds import deal_patients
+from .._utils.tables import number_patients
+from .._utils.types import Split
+from .._utils.validation import check_number
 
 
 def survival_folds(
@@ -18,7 +17,7 @@ def survival_folds(
     time: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     random_state: int | np.random.RandomState | None = None,
-) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+) -> list[Split]:
     """Split rows at random into folds with like numbers of events and of rows.
 
     Parameters
@@ -61,33 +60,5 @@ def survival_folds(
         mean_time = np.bincount(patient, np.asarray(time, dtype=np.float64)) / rows
         place = np.argsort(np.lexsort((shuffle, mean_time, -rows, -events)))
         shuffle += place // n_splits * len(rows)
-    fold_of = np.empty(len(rows), dtype=np.intp)
-    fold_events, fold_rows = np.zeros(n_splits), np.zeros(n_splits)
-    for next_largest in np.lexsort((shuffle, -rows, -events)):
-        load = (fold_rows, fold_events) if events[next_largest] else (fold_rows,)
-        fold = fold_of[next_largest] = np.lexsort(load)[0]
-        fold_events[fold] += events[next_largest]
-        fold_rows[fold] += rows[next_largest]
-    folds = fold_of[patient]
-    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_splits)]
-
-
-def split_rows(cv: Any, X: Any, y: ArrayLike, patients: NDArray[np.intp]) -> list[Any]:
-    """Split by a user's splitter or list, giving the patients to one that takes groups."""
-    splitter = check_cv(cv)
-    # A splitter that ignores groups warns when it is given them.
-    grouped = "groups" in splitter.get_metadata_routing().consumes("split", ["groups"])
-    return list(splitter.split(X, y, patients if grouped else None))
-
-
-def number_patients(groups: ArrayLike | None, n_samples: int) -> NDArray[np.intp]:
-    """Number each row's patient from 0; without `groups` every row is a patient."""
-    if groups is None:
-        return np.arange(n_samples)
-    ids = np.asarray(groups, dtype=object)
-    if ids.shape != (n_samples,) or pd.isna(ids).any():
-        raise ValueError(
-            f"groups must hold one patient id for each of the {n_samples} rows, with none "
-            f"missing; got shape {ids.shape}, with {np.sum(pd.isna(ids))} missing."
-        )
-    return pd.factorize(ids)[0]
+    largest_first = np.lexsort((shuffle, -rows, -events))
+    return deal_patients(largest_first, patient, n_splits, events=events, sizes=rows)

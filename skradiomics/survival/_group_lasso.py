@@ -10,14 +10,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from .._validation import check_number, check_option
+from .._utils.folds import split_rows
+from .._utils.tables import patients_of
+from .._utils.target import check_survival_target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_number, check_option
 from ._base import BaseCox
 from ._design import UNPENALISED, GroupedDesign
-from ._folds import split_rows, survival_folds
-from ._likelihood import CoxLikelihood, Floats, Indices
+from ._folds import survival_folds
+from ._likelihood import CoxLikelihood
 from ._path import Fold, PathProblem, entry_alphas
-from ._table import patients_of
-from ._target import check_survival_target
 
 
 class GroupLassoCox(BaseCox):

@@ -13,8 +13,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._likelihood import Floats
-from ._metrics import horizon_auc_score, status_at
+from .._utils.target import status_at
+from .._utils.types import Floats
+from ._metrics import horizon_auc_score
 
 
 class HorizonClassifier(MetaEstimatorMixin, BaseEstimator):

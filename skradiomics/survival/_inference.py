@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._validation import check_number, listing
-from ._base import harrell
-from ._likelihood import CoxLikelihood, Floats, Indices
+from .._utils.tables import find_columns, patients_of
+from .._utils.target import check_survival_target
+from .._utils.types import Floats, Indices
+from .._utils.validation import check_number, listing
+from ._concordance import harrell
+from ._likelihood import CoxLikelihood
 from ._newton import CoxFitter, warn_of_separation
-from ._table import Coding, as_table, find_columns, patients_of
-from ._target import check_survival_target
+from ._table import Coding, as_table
 
 
 def cox_summary(

@@ -11,10 +11,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import kernel
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
 
 
 class CoxLikelihood:

@@ -7,42 +7,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_non_negative
 
-from .._validation import check_number
-from ._likelihood import Floats
-from ._target import check_survival_target
-
-
-def status_at(y: ArrayLike, horizon: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return who had the event by `horizon`, and whose status at `horizon` is known.
-
-    Parameters
-    ----------
-    y : structured array of shape (n_samples,)
-        Events and times.
-    horizon : float
-        In the unit of the times.
-
-    Returns
-    -------
-    had_event : ndarray of bool
-        True for an event at or before `horizon`.
-    known : ndarray of bool
-        False for those who were censored before `horizon`.
-
-    Examples
-    --------
-    >>> from sksurv.util import Surv
-    >>> from skradiomics.survival import status_at
-    >>> status_at(Surv.from_arrays([True, False, True], [100, 200, 400]), 365)
-    (array([ True, False, False]), array([ True, False,  True]))
-    """
-    check_number(horizon, "horizon", above=0)
-    event, time = check_survival_target(y, allow_all_censored=True)
-    return event & (time <= horizon), event | (time >= horizon)
+from .._utils.target import check_survival_target, status_at
+from .._utils.types import Floats
+from .._utils.validation import check_number
+from ._concordance import harrell
 
 
-def concordance_score(y: ArrayLike, risk: ArrayLike) -> float:
+def concordance_score(
+    y: ArrayLike, risk: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
     """Return Harrell's concordance: the share of comparable pairs that the risks put in order.
 
     Parameters
@@ -51,6 +26,8 @@ def concordance_score(y: ArrayLike, risk: ArrayLike) -> float:
         Events and times.
     risk : array-like of shape (n_samples,)
         Higher means an earlier event.
+    sample_weight : array-like of shape (n_samples,), optional
+        A pair of rows counts with the product of their weights.
 
     Returns
     -------
@@ -64,13 +41,15 @@ def concordance_score(y: ArrayLike, risk: ArrayLike) -> float:
     >>> concordance_score(Surv.from_arrays([True, True, False], [1, 2, 3]), [5, 1, 1])
     0.833...
     """
-    from sksurv.metrics import concordance_index_censored
-
     event, time, risk = _check(y, risk)
-    first = time[event].min(initial=np.inf)
-    if not np.any((time > first) | ((time == first) & ~event)):
+    weight = np.ones(len(risk)) if sample_weight is None else sample_weight
+    weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    check_non_negative(weight, "sample_weight")
+    check_consistent_length(risk, weight.ravel())
+    concordance = harrell(event, time, risk, weight.ravel())
+    if np.isnan(concordance):
         return _undefined("No event comes before another row's time")
-    return float(concordance_index_censored(event, time, risk)[0])
+    return concordance
 
 
 def horizon_auc_score(

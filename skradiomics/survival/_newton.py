@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from .._jit import kernel
-from .._validation import listing
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
+from .._utils.validation import listing
 from ._design import _mean_and_spread
-from ._likelihood import CoxLikelihood, Floats, Indices, _centre_on_later_rows, _expected_events
+from ._likelihood import CoxLikelihood, _centre_on_later_rows, _expected_events
 
 # Added to the information's diagonal, for each event. It keeps every step finite when columns are
 # collinear or separate the events, and does not move the maximum.

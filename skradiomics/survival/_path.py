@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._utils.types import Floats, Indices
 from ._design import GroupedDesign
-from ._likelihood import CoxLikelihood, Floats, Indices
+from ._likelihood import CoxLikelihood
 from ._solver import PathSolver
 
 GRID = np.geomspace(1, 1e-3, 100)

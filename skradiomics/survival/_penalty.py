@@ -2,8 +2,8 @@
 
 import math
 
-from .._jit import kernel
-from ._likelihood import Floats, Indices
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
 
 
 @kernel

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._jit import kernel
-from ._likelihood import Floats, Indices
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
 from ._penalty import kkt_violation, penalty_value, shrink_block
 
 DAMPING = 1e-10

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
 from ._design import GroupedDesign
-from ._likelihood import CoxLikelihood, Floats, Indices
+from ._likelihood import CoxLikelihood
 from ._penalty import kkt_violation, penalty_value
 from ._quadratic import QuadraticModel
 

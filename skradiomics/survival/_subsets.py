@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import kernel
-from ._base import _count_pairs
-from ._likelihood import Floats, Indices
+from .._utils.jit import kernel
+from .._utils.types import Floats, Indices
+from ._concordance import count_pairs
 from ._newton import CoxFitter, linear_predictor, newton
 
 # Scores closer than this are tied, and the first model in the order of the columns stays.
@@ -94,7 +94,7 @@ def _walk(
             linear_predictor(columns[:size], coefs[depth, :size], risk)
             for i in range(n):
                 sorted_risk[i] = risk[order[i]]
-            score = -_count_pairs(sorted_event, sorted_time, sorted_risk, weight)[0]
+            score = -count_pairs(sorted_event, sorted_time, sorted_risk, weight)[0]
         if score < scores[depth] - TIED_SCORE:
             scores[depth] = score
             for level in range(depth):

@@ -1,38 +1,15 @@
-"""Reading a table of covariates: its patients, its gaps and its categories."""
+"""Reading a table of covariates: its categories."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
-from .._validation import listing
-from ._folds import number_patients
-from ._likelihood import Floats, Indices
-
-
-def patients_of(X: Any, groups: ArrayLike | None, n_samples: int) -> Indices:
-    """Number each row's patient from 0: by `groups`, or else by the index of `X`."""
-    if groups is None and isinstance(X, pd.DataFrame | pd.Series):
-        return X.index.factorize(use_na_sentinel=False)[0]
-    return number_patients(groups, n_samples)
-
-
-def refuse_gaps(missing: NDArray[np.bool_], names: ArrayLike) -> None:
-    """Refuse a table in which any cell is `missing`, naming the columns."""
-    if missing.any():
-        counts = missing.sum(axis=0)
-        columns = (
-            f"{name} ({count} of {len(missing)} rows)"
-            for name, count in zip(np.asarray(names), counts, strict=True)
-            if count
-        )
-        raise ValueError(
-            f"X contains NaN or infinity in {listing(columns)}. Drop these columns, or put an "
-            "imputer such as sklearn.impute.SimpleImputer before this step."
-        )
+from .._utils.tables import refuse_gaps
+from .._utils.types import Floats
+from .._utils.validation import listing
 
 
 def as_table(X: Any) -> pd.DataFrame:
@@ -40,20 +17,6 @@ def as_table(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X.infer_objects()
     return pd.DataFrame(check_array(X, dtype=np.float64, ensure_all_finite=False)).add_prefix("x")
-
-
-def find_columns(wanted: Any, names: ArrayLike, parameter: str) -> Indices:
-    """Return the positions of one or more columns, each given by its name or its position."""
-    labels = np.asarray(names, dtype=object).tolist()
-    positions = {**{i: i for i in range(len(labels))}, **{n: i for i, n in enumerate(labels)}}
-    keys = np.ravel(np.array([] if wanted is None else wanted, dtype=object)).tolist()
-    if absent := [key for key in keys if isinstance(key, bool) or key not in positions]:
-        raise ValueError(
-            f"{parameter} names {listing(map(repr, absent))}, which X lacks: its columns are "
-            f"{listing(labels)}. Give names or positions; in a Pipeline, names need "
-            '.set_output(transform="pandas").'
-        )
-    return np.unique(np.array([positions[key] for key in keys], dtype=np.intp))
 
 
 class Coding:

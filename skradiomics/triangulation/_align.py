@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
+from .._utils.validation import check_number
 from ..region import BaseRegionPreprocessor, Cases, Margin, Patch, Reader, Region, region_columns
 from ._breast import Outline, Turn, chest_wall, find_breast, shrink
 from ._input import as_plane, wrap_images

@@ -12,9 +12,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import kernel
+from .._utils.jit import kernel
+from .._utils.types import Floats
 from ._mesh import Mesh
-from ._outline import Floats, Mask
+from ._outline import Mask
 from ._pixels import OUTSIDE, Labels, barycentric_maps
 
 

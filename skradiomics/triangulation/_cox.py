@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import listing
-from ..survival import GroupLassoCox, check_survival_target
+from .._utils.target import check_survival_target
+from .._utils.validation import listing
+from ..survival import GroupLassoCox
 from ._input import as_table
 from ._transformer import BernsteinTransformer
 

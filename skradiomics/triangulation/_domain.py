@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from ._outline import Floats, Mask
+from .._utils.types import Floats
+from ._outline import Mask
 
 
 class DomainLearner:

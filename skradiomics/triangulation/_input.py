@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._utils.types import Floats
 from ..region import Region, as_frame
-from ._outline import Floats, Mask
+from ._outline import Mask
 
 
 def wrap_images(X: Any) -> Any:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import Delaunay, KDTree
 
-from .._validation import listing
-from ._outline import Floats, Mask, edge_length, inside_polygons, polygons_on, trace_outlines
+from .._utils.types import Floats
+from .._utils.validation import listing
+from ._outline import Mask, edge_length, inside_polygons, polygons_on, trace_outlines
 
 SPACINGS = (0.8, 0.9, 1.0, 1.1, 1.25)  # of the outline's vertices, in ideal edge lengths
 COARSE_SPACINGS = (1.5, 2.0, 3.0, 5.0)  # for outlines that would take too many triangles otherwise

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-Floats = NDArray[np.float64]
+from .._utils.types import Floats
+
 Mask = NDArray[np.bool_]
 
 SPECK = 0.25  # a part or a hole below this many triangles in area is not outlined

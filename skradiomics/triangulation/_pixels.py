@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import kernel
+from .._utils.jit import kernel
+from .._utils.types import Floats
 from ._mesh import Mesh
-from ._outline import Floats, Mask
+from ._outline import Mask
 
 Labels = NDArray[np.int32]
 OUTSIDE = -1

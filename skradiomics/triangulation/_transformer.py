@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number, listing
+from .._utils.types import Floats
+from .._utils.validation import check_number, listing
 from ..region import BaseRegionExtractor, Cases, Region, TrainingCases, remember
 from ._basis import BernsteinBasis, exponents
 from ._domain import DomainLearner
 from ._input import as_plane, load_image, wrap_images
 from ._mesh import Mesh, check_mesh, triangulate
-from ._outline import Floats, Mask
+from ._outline import Mask
 from ._pixels import OUTSIDE, Labels, covering_triangles, restrict_to_mask
 
 T = TypeVar("T")

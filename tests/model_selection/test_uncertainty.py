@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from skradiomics._utils.target import Target
 from skradiomics.model_selection._compare import _shuffle
-from skradiomics.model_selection._outcome import Outcome, make_splits
+from skradiomics.model_selection._splits import make_splits
 from skradiomics.model_selection._uncertainty import differences, intervals, score_of_the_winner
 
 FOLDS = pd.DataFrame(
@@ -52,7 +53,7 @@ def test_folds_and_permutations_respect_patients(seed, mixed):
     rng = np.random.default_rng(seed)
     patients = rng.permutation(np.repeat(np.arange(20), rng.integers(1, 4, 20)))
     y = (patients < 6) & (not mixed or ~pd.Series(patients).duplicated().to_numpy())
-    outcome = Outcome.read(y, None)
+    outcome = Target.read(y, None)
     splits = make_splits(None, outcome, patients, random_state=seed)
     assert_array_equal(np.sort(np.concatenate([test for _, test in splits])), range(len(y)))
     for train, test in splits:

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ..._jit import kernel
+from ..._utils.jit import kernel
 from .._catalogue import features_of
 from .._intensity import Statistics
 from .._matrices import Texture, count_pairs

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ...filters import fill_gaps
+from ..._utils.gaps import fill_gaps
 from ...region import Margin
 from ._scan import Scan, precision
 from ._settings import Settings
 
 _LOG_REACH = 14  # sigmas, where ITK's recursive Gaussian is below single precision
-_EVERY_AXIS = np.ones(3, bool)
 
 
 def image_names(image_type: str, settings: Settings) -> list[str]:
@@ -85,7 +84,7 @@ def _run_itk(itk_filter: Any, scan: Scan, margin: Margin) -> np.ndarray:
 
     box = margin.around(scan.start, scan.stop, scan.image.spacing, scan.image.shape)
     low, high = np.array([(part.start, part.stop) for part in box]).T
-    image = sitk.GetImageFromArray(fill_gaps(scan.image.read(low, high), _EVERY_AXIS).T)
+    image = sitk.GetImageFromArray(fill_gaps(scan.image.read(low, high)).T)
     image.SetSpacing(scan.image.spacing.tolist())
     itk_filter.SetNumberOfThreads(1)
     result = sitk.GetArrayFromImage(itk_filter.Execute(image)).T
@@ -115,7 +114,7 @@ def _wavelets(scan: Scan, settings: Settings) -> Iterator[np.ndarray]:
     taken = [np.arange(a, b) % (n + n % 2) % n for a, b, n in zip(low, high, shape, strict=True)]
     first, last = np.array([(index.min(), index.max()) for index in taken]).T
     block = scan.image.read(first, last + 1)[np.ix_(*map(np.subtract, taken, first))]
-    smooth: np.ndarray = fill_gaps(block, reach > 0).astype(precision(scan.dtype))
+    smooth: np.ndarray = fill_gaps(block, along=reach > 0).astype(precision(scan.dtype))
 
     box = tuple(map(slice, reach, reach + scan.mask.shape))
     for level in range(depth):

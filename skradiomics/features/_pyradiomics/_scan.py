@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import io
+from ..._utils.box import bounding_box
 from ...filters import LazyImage
 from ...preprocessing import MAX_RESAMPLED_VOXELS, SUPPORT, interpolate
 from ...region import Margin, Region
@@ -40,7 +41,7 @@ class Scan(NamedTuple):
 
     def with_mask(self, mask: np.ndarray, kept: np.ndarray, start: np.ndarray) -> "Scan":
         """Return the scan with other masks, cut to the first one's box."""
-        box = io.bounding_box(mask)
+        box = bounding_box(mask)
         if box is None:
             raise ValueError(
                 "The mask is empty after resampling or re-segmentation. Change "

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..._validation import check_number, check_option, listing
+from ..._utils.validation import check_number, check_option, listing
 from ...filters import Wavelet
 from ._names import DEFAULT, ON_REQUEST
 

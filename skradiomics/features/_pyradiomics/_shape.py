@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ..._jit import kernel
+from ..._utils.jit import kernel
 from .._morphology import Morphology
 
 

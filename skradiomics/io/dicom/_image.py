@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._validation import listing
+from ..._utils.validation import listing
 from .._itk import grey
 from .._volume import UnreadableError, Volume, check_size, scaling
 from ._contours import References

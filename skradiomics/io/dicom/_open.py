@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._validation import listing
+from ..._utils.validation import listing
 from .._volume import UnreadableError
 from ._contours import Contours
 from ._files import Header, is_dicom, list_files, read_header

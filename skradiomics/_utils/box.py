@@ -1,0 +1,93 @@
+"""Boxes of voxels."""
+
+from collections.abc import Sequence
+from typing import Self, TypeAlias
+
+import numpy as np
+
+Corner: TypeAlias = Sequence[int] | np.ndarray
+
+
+class Box(tuple[slice, ...]):
+    """The voxels from index `start` up to `stop`, as slices, so that ``array[box]`` is a view."""
+
+    __slots__ = ()
+
+    @classmethod
+    def between(cls, start: Corner, stop: Corner) -> Self:
+        """Return the box from `start` up to, and not including, `stop`."""
+        return cls(slice(int(low), int(high)) for low, high in zip(start, stop, strict=True))
+
+    @classmethod
+    def at(cls, start: Corner, shape: Corner) -> Self:
+        """Return the box of `shape` whose first voxel is `start`."""
+        return cls(slice(int(low), int(low + n)) for low, n in zip(start, shape, strict=True))
+
+    @classmethod
+    def whole(cls, shape: Corner) -> Self:
+        """Return the box of every voxel."""
+        return cls(slice(0, int(n)) for n in shape)
+
+    @property
+    def start(self) -> np.ndarray:
+        """The index of the first voxel."""
+        return np.array([side.start for side in self])
+
+    @property
+    def stop(self) -> np.ndarray:
+        """One more than the index of the last voxel."""
+        return np.array([side.stop for side in self])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of voxels along each axis."""
+        return tuple(side.stop - side.start for side in self)
+
+    def holds(self, other: "Box") -> bool:
+        """Say whether another box lies wholly inside this one."""
+        sides = zip(self, other, strict=True)
+        return all(own.start <= side.start and side.stop <= own.stop for own, side in sides)
+
+    def hull(self, other: "Box") -> "Box":
+        """Return the smallest box that holds both."""
+        sides = zip(self, other, strict=True)
+        return Box(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in sides)
+
+    def overlap(self, other: "Box") -> "Box | None":
+        """Return the voxels that both hold, or None if there are none."""
+        sides = zip(self, other, strict=True)
+        shared = Box(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in sides)
+        return shared if min(shared.shape) > 0 else None
+
+    def shifted(self, offset: Corner) -> "Box":
+        """Return the box moved by `offset` voxels."""
+        steps = zip(self, map(int, offset), strict=True)
+        return Box(slice(side.start + step, side.stop + step) for side, step in steps)
+
+    def within(self, outer: "Box") -> "Box":
+        """Return the box in the indices of an array that holds only `outer`."""
+        return self.shifted([-side.start for side in outer])
+
+
+def bounding_box(inside: np.ndarray) -> Box | None:
+    """Return the smallest box that holds every true voxel, or None if there is none."""
+    box = [slice(None)] * inside.ndim
+    # Taking away the slowest axis each time reads memory in order, and leaves little for the rest.
+    for axis in sorted(range(inside.ndim), key=lambda axis: -abs(inside.strides[axis])):
+        others = tuple(other for other in range(inside.ndim) if other != axis)
+        found = np.flatnonzero(inside.any(axis=others))
+        if len(found) == 0:
+            return None
+        box[axis] = slice(int(found[0]), int(found[-1]) + 1)
+        inside = np.logical_or.reduce(
+            inside[(slice(None),) * axis + (box[axis],)], axis, keepdims=True
+        )
+    return Box(box)
+
+
+def box_of(mask: np.ndarray) -> Box:
+    """Return the bounding box of a mask that must not be empty."""
+    box = bounding_box(mask)
+    if box is None:
+        raise ValueError("The mask is empty. Check the contour, or leave the case out.")
+    return box

@@ -1,0 +1,184 @@
+"""What is being predicted: class labels or survival."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+from .validation import check_number, listing
+
+UNKNOWN = -1
+_SURVIVAL = "a survival target from sksurv.util.Surv.from_arrays(event, time)"
+
+
+def check_survival_target(
+    y: ArrayLike, *, allow_all_censored: bool = False
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """Check a survival target, and split it into events and times.
+
+    Parameters
+    ----------
+    y : structured array of shape (n_samples,)
+        As in scikit-survival: a boolean field (True for an event), then the time of the event or
+        of censoring. The fields may have any names.
+    allow_all_censored : bool, default=False
+        Whether to accept a target without events, on which no model can be fitted.
+
+    Returns
+    -------
+    event : ndarray of bool
+    time : ndarray of float
+
+    Examples
+    --------
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import check_survival_target
+    >>> check_survival_target(Surv.from_arrays([True, False], [3, 5]))
+    (array([ True, False]), array([3., 5.]))
+    """
+    remedy = "Build it with sksurv.util.Surv.from_arrays(event, time)."
+    if y is None:
+        raise ValueError(f"This model requires y to be passed, but the target y is None. {remedy}")
+    y = np.asarray(y)
+    fields = y.dtype.names or ()
+    if len(fields) != 2 or y.ndim != 1:
+        raise ValueError(
+            "y must be a 1D structured array with two fields, the event and the time; got shape "
+            f"{y.shape} and dtype {y.dtype}. {remedy}"
+        )
+    event, time = y[fields[0]], y[fields[1]]
+    if event.dtype.kind != "b" or time.dtype.kind not in "fiu":
+        raise ValueError(
+            "The first field of y must be boolean (the event) and the second numeric (the time); "
+            f"got {y.dtype}. {remedy}"
+        )
+    bad = np.flatnonzero(~np.isfinite(time) | (time < 0))
+    if bad.size:
+        raise ValueError(
+            f"The time in y is missing, infinite or negative in rows {listing(bad)}. "
+            "Correct or remove these rows."
+        )
+    if not (allow_all_censored or event.any()):
+        raise ValueError(
+            f"All {len(y)} samples are censored, so there is nothing to fit. Check that True "
+            "marks an event in y, and that every training fold holds events."
+        )
+    return np.array(event), time.astype(np.float64)
+
+
+def status_at(y: ArrayLike, horizon: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return who had the event by `horizon`, and whose status at `horizon` is known.
+
+    Parameters
+    ----------
+    y : structured array of shape (n_samples,)
+        Events and times.
+    horizon : float
+        In the unit of the times.
+
+    Returns
+    -------
+    had_event : ndarray of bool
+        True for an event at or before `horizon`.
+    known : ndarray of bool
+        False for those who were censored before `horizon`.
+
+    Examples
+    --------
+    >>> from sksurv.util import Surv
+    >>> from skradiomics.survival import status_at
+    >>> status_at(Surv.from_arrays([True, False, True], [100, 200, 400]), 365)
+    (array([ True, False, False]), array([ True, False,  True]))
+    """
+    check_number(horizon, "horizon", above=0)
+    event, time = check_survival_target(y, allow_all_censored=True)
+    return event & (time <= horizon), event | (time >= horizon)
+
+
+def comes_first(event: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Mark each (i, j) for which row i is known to have had its event before row j."""
+    return event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
+
+
+@dataclass(frozen=True)
+class Target:
+    """Class labels, survival, or survival up to a horizon.
+
+    Attributes
+    ----------
+    y : ndarray
+        As the estimators take it.
+    labels : ndarray of int
+        The class from 0; whether there was an event; or the status at the horizon, which is
+        `UNKNOWN` for a patient censored before it.
+    horizon : float or None
+    """
+
+    y: np.ndarray
+    labels: np.ndarray
+    horizon: float | None
+
+    @classmethod
+    def read(cls, y: Any, horizon: float | None = None) -> "Target":
+        """Check a target."""
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        if np.asarray(y).dtype.names:
+            event, _ = check_survival_target(y)
+            if horizon is None:
+                return cls(np.asarray(y), event.astype(np.intp), None)
+            had_event, known = status_at(y, horizon)
+            return cls(np.asarray(y), np.where(known, had_event, UNKNOWN), horizon)
+        if horizon is not None:
+            raise ValueError(f"A horizon needs y to be {_SURVIVAL}.")
+        if np.asarray(y).ndim == 1:
+            labels = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y))
+            if (gaps := labels.isna()).any():
+                raise ValueError(
+                    f"Cases {listing(labels.index[gaps])} have no outcome. Leave them out."
+                )
+        if isinstance(y, pd.Series):  # a column that once had gaps can hold its labels as objects
+            y = y.infer_objects()
+        if (kind := type_of_target(y, input_name="y")) not in ("binary", "multiclass"):
+            raise ValueError(f"Unknown label type: {kind}. y must be class labels, or {_SURVIVAL}.")
+        y = column_or_1d(y, warn=not isinstance(y, pd.DataFrame))
+        return cls(y, np.unique(y, return_inverse=True)[1], None)
+
+    @property
+    def survival(self) -> bool:
+        """Whether `y` is a survival target."""
+        return self.y.dtype.names is not None
+
+    @property
+    def timed(self) -> bool:
+        """Whether patients are ranked by their times, and not put in classes."""
+        return self.survival and self.horizon is None
+
+    def take(self, rows: np.ndarray) -> "Target":
+        """Return the outcome of some rows."""
+        return replace(self, y=self.y[rows], labels=self.labels[rows])
+
+    def can_rank(self, rows: np.ndarray) -> bool:
+        """Say whether these rows hold patients whose outcomes are known to differ."""
+        if self.timed:
+            return bool(
+                comes_first(*check_survival_target(self.y[rows], allow_all_censored=True)).any()
+            )
+        return len(set(self.labels[rows]) - {UNKNOWN}) > 1
+
+    def fewest(self, patients: np.ndarray) -> int:
+        """Count the patients of the rarest class, or those with an event."""
+        needed = [1] if self.timed else range(max(self.labels.max(), 1) + 1)
+        return min(len(np.unique(patients[self.labels == label])) for label in needed)
+
+    def strata(self, patients: np.ndarray) -> np.ndarray:
+        """Give each patient the rarest label among their rows."""
+        counts = np.bincount(self.labels - UNKNOWN)[self.labels - UNKNOWN]
+        commonest_first = np.lexsort((-counts, self.labels != UNKNOWN))
+        strata = np.empty(patients.max() + 1, dtype=int)
+        strata[patients[commonest_first]] = self.labels[commonest_first]
+        return strata

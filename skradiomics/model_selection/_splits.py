@@ -1,0 +1,72 @@
+"""Splitting patients by their outcome."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils import check_random_state
+
+from .._utils.folds import deal_patients, takes_groups
+from .._utils.target import UNKNOWN, Target
+from .._utils.types import Split
+from .._utils.validation import check_number
+from ._pairs import LeavePairOut
+from ._survival_split import StratifiedSurvivalKFold
+
+
+def make_splits(
+    cv: Any,
+    outcome: Target,
+    patients: np.ndarray,
+    groups: Any = None,
+    n_repeats: int = 1,
+    random_state: Any = 0,
+) -> list[Split]:
+    """Split rows as `cv` says, in such a way that each patient stays whole."""
+    rows = np.arange(len(patients))
+    if cv is None or isinstance(cv, Integral):
+        n_splits = 5 if cv is None else int(cv)
+        check_number(n_splits, "cv", at_least=2, integer=True)
+        if (fewest := outcome.fewest(patients)) < 2:
+            raise ValueError(
+                f"The rarest outcome occurs in {fewest} of {patients.max() + 1} patients, which is "
+                "too few for folds. Add patients or, if this is a training fold, do not tune."
+            )
+        n_splits, rng = min(n_splits, fewest), check_random_state(random_state)
+        if not outcome.timed:
+            return list(_deal(outcome.strata(patients), patients, n_splits, n_repeats, rng))
+        cv = StratifiedSurvivalKFold(n_splits, n_repeats=n_repeats, random_state=rng)
+    if isinstance(cv, StratifiedSurvivalKFold | LeavePairOut):
+        return list(cv.split(rows, _as_times(outcome), patients))
+    if isinstance(cv, PredefinedSplit):
+        return list(cv.split())
+    if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+        raise ValueError(f"cv must be a number, a splitter or a list of splits; got {cv!r}.")
+    if not hasattr(cv, "split"):
+        return [(rows[train], rows[test]) for train, test in cv]
+    if not takes_groups(cv):
+        strata = outcome.strata(patients)
+        return [
+            (rows[np.isin(patients, train)], rows[np.isin(patients, test)])
+            for train, test in cv.split(strata, strata)
+        ]
+    return list(cv.split(rows, outcome.labels, patients if groups is None else groups))
+
+
+def _deal(
+    strata: np.ndarray, patients: np.ndarray, n_splits: int, n_repeats: int, rng: Any
+) -> Iterator[Split]:
+    """Deal the patients to the folds, one shuffled stratum after another."""
+    for _ in range(n_repeats):
+        order = np.lexsort((rng.permutation(len(strata)), strata))
+        yield from deal_patients(order, patients, n_splits)
+
+
+def _as_times(outcome: Target) -> np.ndarray:
+    """Return `y`, with a status at a horizon as times that order just the known cases."""
+    if outcome.horizon is None:
+        return outcome.y
+    times = np.choose(outcome.labels - UNKNOWN, [0.0, 2.0, 1.0])
+    return np.rec.fromarrays([outcome.labels == 1, times])
