@@ -14,7 +14,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from .. import features
 from ..cohort import check_cohort, read_cohort, scan_dicom, write_sheet
-from ..io import replacing
+from ..io import ALL, replacing
+from ..parts import PerLabel
 from ..preprocessing import Normalize, Resample, Resegment
 from ..region import DiskCache, Region, region_columns
 
@@ -95,14 +96,15 @@ def extract(options: Namespace) -> bool:
     cache = options.cache or output.with_name(f".{output.name}.cache")
     model = _model(options, DiskCache(cache))
     columns = list(region_columns(cohort))
-    table = model.fit_transform(cohort[columns])
+    each = options.label == ALL and ALL not in cohort  # unless that is a column
+    table = (PerLabel(model) if each else model).fit_transform(cohort[columns])
     others = cohort.drop(columns=columns)
     others = others.rename(columns=lambda name: f"sheet_{name}" if name in table else name)
     write_sheet(pd.concat([others, table], axis=1), output)
     with replacing(settings_file) as draft:
         draft.write_text(json.dumps(_settings(options, model), indent=2, default=str) + "\n")
     n_failed = int(table.isna().all(axis=1).sum())
-    complete = not any("could not be measured" in message for message in options.warnings)
+    complete = not options.failed
     if complete and not options.cache:
         with contextlib.suppress(OSError):
             shutil.rmtree(cache)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..region import FailedCaseWarning
 from ._commands import check, extract, scan
 
 _EXIT_CODES = """exit codes:
@@ -21,9 +22,12 @@ _EXIT_CODES = """exit codes:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit code."""
     options = _parser().parse_args(arguments)
-    options.warnings = []
+    options.warnings, options.failed = [], False
+    if getattr(options, "label", None) and len(options.label) == 1:
+        [options.label] = options.label
 
-    def show(message: Any, *details: Any) -> None:
+    def show(message: Any, category: type[Warning], *details: Any) -> None:
+        options.failed |= issubclass(category, FailedCaseWarning)
         options.warnings.append(str(message))
         print(f"Warning: {message}", file=sys.stderr)
 
@@ -132,7 +136,10 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
         "-j", "--jobs", type=int, default=1, metavar="N", help="workers; -1 is one for each core"
     )
     parser.add_argument(
-        "--label", help="a mask's label or contour name; for a sheet, the column that holds it"
+        "--label",
+        action="append",
+        help="a mask's label or contour name, or a sheet's column of them; 1+2, or --label twice, "
+        "joins labels; 'all' measures each",
     )
     parser.add_argument(
         "--no-suv", dest="suv", action="store_false", help="keep a DICOM PET's stored units"

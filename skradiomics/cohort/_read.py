@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,13 +22,20 @@ _ID = re.compile(r"(patient|subject|case)_?(id)?|id")
 Columns = tuple[str, str | None, str | None]  # image, mask, label
 
 
+class _Shared(NamedTuple):
+    """How every row's Region is read."""
+
+    label: Any
+    suv: bool
+
+
 def read_cohort(
     path: str | Path,
     regions: Mapping[str, Sequence[str | None]] | None = None,
     id: str | None = None,
     *,
     row: str | None = None,
-    label: str | None = None,
+    label: float | str | Sequence[float | str] | None = None,
     series: str | None = None,
     suv: bool = True,
     allow_empty: bool = False,
@@ -55,8 +62,10 @@ def read_cohort(
     row : str, default=None
         A column, such as a visit or lesion, that tells apart the rows of one patient. Without
         it, an id may not repeat.
-    label : str, default=None
-        A column that gives the label or segment name to take from each row's masks.
+    label : int, str or list, default=None
+        A column that gives the label or segment name to take from each row's masks, or a union
+        such as ``1+2``. Anything else is for the whole cohort: a number, a name, a list to join,
+        or "all".
     series : str, default=None
         A column that picks each row's DICOM series, for folders that hold several. A sheet with
         the columns ``series_uid`` and ``roi``, as :func:`scan_dicom` gives, needs none of these
@@ -104,14 +113,17 @@ def read_cohort(
         wanted = "image and mask columns; name them with regions={'region': (image, mask)}"
     table = read_table(path, is_header, wanted, sheet, encoding)
 
+    is_column = isinstance(label, str) and header_key(label) in map(header_key, table.columns)
+    label_column, common_label = (label, None) if is_column else (None, label)
     if scanned := {"series_uid", "roi"} <= table.columns.keys():
-        series, label = series or "series_uid", label or "roi"
+        series = series or "series_uid"
+        label_column = "roi" if label is None else label_column
 
     def column(name: Any) -> Any:
         return name and _find_column(path, table, name)
 
     sources = {
-        new: (column(image), column(mask), column(own or (mask and label)), column(series))
+        new: (column(image), column(mask), column(own or (mask and label_column)), column(series))
         for new, (image, mask, own) in (asked or _find_regions(list(table.columns))).items()
     }
     id_column, row_column = column(id) or _find_id(path, table), column(row)
@@ -127,10 +139,13 @@ def read_cohort(
     ids = [str(cell) for cell in table.columns[id_column]] if id_column else None
     places = [f"row {n}" + (f" ({ids[i]!r})" if ids else "") for i, n in enumerate(table.lines)]
     apart = ["series_uid", "roi", "mask", "image"] if scanned and not row else [row_column]
+    if common_label is not None and not row:  # rows that differ only by their contour are then one
+        apart = [name for name in apart if name != "roi"]
     problems = _id_problems(table, ids, [c for c in apart if c in table.columns]) if ids else []
     missing: dict[str, None] = {}
+    shared = _Shared(common_label, suv)
     cells = {
-        new: _regions(table, columns, path.parent, places, suv, allow_empty, problems, missing)
+        new: _regions(table, columns, path.parent, places, shared, allow_empty, problems, missing)
         for new, columns in sources.items()
     }
     if problems or missing:
@@ -228,7 +243,7 @@ def _regions(
     columns: tuple[Any, ...],
     folder: Path,
     places: list[str],
-    suv: bool,
+    shared: _Shared,
     allow_empty: bool,
     problems: list[str],
     missing: dict[str, None],
@@ -252,5 +267,8 @@ def _regions(
                 missing[f"{place}: {name} {text!r} does not exist (looked for '{path}')"] = None
         label, series = (str(table.columns[name][i]) if name else "" for name in columns[2:])
         image, mask = paths[columns[0]], paths.get(columns[1] or "")
-        regions.append(Region(image, mask, label=label or None, series=series or None, suv=suv))
+        common = None if mask is None or columns[2] else shared.label
+        regions.append(
+            Region(image, mask, label=label or common, series=series or None, suv=shared.suv)
+        )
     return regions

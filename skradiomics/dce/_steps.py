@@ -11,10 +11,11 @@ from .._utils.validation import check_number, check_option
 from ..region import (
     BaseRegionPreprocessor,
     Cases,
+    ColumnChoice,
     Margin,
     Patch,
-    Reader,
     Region,
+    region_columns,
     remember,
 )
 from ._artery import contour_curve, frame_times, scan_curve
@@ -22,7 +23,6 @@ from ._checks import check_aif, require_dynamic
 from ._concentration import check_sequence, signal_to_concentration
 from ._curves import check_window, find_arrival, find_onset, find_peak, normalize_curves
 from ._tofts import fit_tofts
-from ._voxels import values_on
 
 
 class _ArterialStep(BaseRegionPreprocessor):
@@ -32,7 +32,7 @@ class _ArterialStep(BaseRegionPreprocessor):
     aif: Any
     _by_patient: ClassVar[tuple[str, ...]]
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if self.artery is not None and self.aif is not None:
             raise ValueError("Give the artery's contour (artery=) or its curve (aif=), not both.")
         if not isinstance(self.artery, str | Mapping | None):
@@ -44,52 +44,31 @@ class _ArterialStep(BaseRegionPreprocessor):
     def _check_setting(self, name: str, value: Any) -> None:
         raise NotImplementedError
 
-    def _companion(self) -> str | Mapping[str, str] | None:
-        return self.artery
+    def helper_columns(self) -> Mapping[str, ColumnChoice]:
+        return {"artery": self.artery}
 
-    def _setting_columns(self) -> list[str]:
-        values = [getattr(self, name) for name in self._by_patient]
-        names = [n for v in values for n in (v.values() if isinstance(v, Mapping) else [v])]
-        return [name for name in names if isinstance(name, str)]
+    def setting_columns(self) -> Mapping[str, ColumnChoice]:
+        values = {name: getattr(self, name) for name in self._by_patient}
+        return {name: value for name, value in values.items() if isinstance(value, str | Mapping)}
 
-    def _consumed(self) -> list[str]:
-        return super()._consumed() + self._setting_columns()
-
-    def _targets(self, frame: pd.DataFrame) -> dict[str, list[Region | None]]:
-        columns = self._setting_columns()
-        if absent := [name for name in columns if name not in frame]:
-            raise ValueError(f"{self!r} needs the columns {absent}, and X has {list(frame)}.")
-        targets = super()._targets(frame.assign(**dict.fromkeys(columns)))
-        for name in self._by_patient:
-            value = getattr(self, name)
-            if isinstance(value, Mapping) and (left := [c for c in targets if c not in value]):
-                raise ValueError(f"{name} has no entry for the columns {left}. Add one for each.")
-        return targets
-
-    def _contexts(self, frame: pd.DataFrame, column: str) -> list[tuple[Any, ...] | None]:
+    def contexts(self, X: pd.DataFrame, column: str) -> list[dict[str, Any] | None]:
         """Give the Region in which to look for the artery, and the row's own settings."""
-        settings = {}
-        for name in self._by_patient:
-            value = getattr(self, name)
-            value = value[column] if isinstance(value, Mapping) else value
-            settings[name] = list(frame[value]) if isinstance(value, str) else [value] * len(frame)
-        sources = super()._contexts(frame, column)
-        return [
-            (*(source or [scan]), {name: _given(cells[row]) for name, cells in settings.items()})
-            for row, (scan, source) in enumerate(zip(frame[column], sources, strict=True))
-        ]
+        found = super().contexts(X, column)
+        return [{"artery": scan} | (own or {}) for scan, own in zip(X[column], found, strict=True)]
 
-    def _arterial_curve(self, source: Region, settings: dict[str, Any], times: np.ndarray) -> Any:
-        if settings["aif"] is not None:
-            return check_aif(settings["aif"], times)
-        return check_aif(remember(contour_curve if self.artery else scan_curve, source), times)
-
-    def _read(self, read: Reader, margin: Margin, settings: dict[str, Any]) -> Patch:
+    def _settings(self, patch: Patch) -> dict[str, Any]:
+        """Return the settings for one case, from its row or else from the parameters."""
+        require_dynamic(patch)
+        settings = {name: patch.context.get(name, getattr(self, name)) for name in self._by_patient}
         for name in self._by_patient[1:]:
             self._check_setting(name, settings[name])
-        patch = read(margin)
-        require_dynamic(patch)
-        return patch
+        return settings
+
+    def _arterial_curve(self, patch: Patch, settings: dict[str, Any], times: np.ndarray) -> Any:
+        if settings["aif"] is not None:
+            return check_aif(settings["aif"], times)
+        find = contour_curve if self.artery else scan_curve
+        return check_aif(remember(find, patch.context["artery"]), times)
 
 
 class NormalizeDCE(_ArterialStep):
@@ -161,10 +140,10 @@ class NormalizeDCE(_ArterialStep):
             A row for each scan: its ``column``, the ``onset`` in seconds, the ``peak``, the
             contour's ``n_voxels``, and the ``n_left_out`` of them.
         """
-        frame = self._transform_input(X)
+        frame = self.check_input(X)
         ids, rows = [], []
-        for column, regions in self._targets(frame).items():
-            contexts = self._contexts(frame, column)
+        for column, regions in region_columns(frame.drop(columns=self.used_columns())).items():
+            contexts = self.contexts(frame, column)
             for case, region, context in zip(frame.index, regions, contexts, strict=True):
                 if region is not None:
                     cases = Cases([region], [repr(case)])
@@ -173,31 +152,32 @@ class NormalizeDCE(_ArterialStep):
                     rows.append({"column": column, **found})
         return pd.DataFrame(rows, pd.Index(ids, name=frame.index.name))
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_window(self.n_points, self.interval, self.interpolation)
 
     def _check_setting(self, name: str, value: Any) -> None:
         check_number(value, name, above=0 if name == "peak" else None, optional=True)
 
     def _describe(self, context: Any, region: Region) -> dict[str, float]:
-        if context[0] is None:
+        if context["artery"] is None:
             raise ValueError("Its artery cell is empty. Fill it in, or leave the case out.")
-        patch, onset, peak = self._run(partial(region.load, dynamic=True), Margin(), *context)
+        patch, onset, peak = self._run(region.load(dynamic=True).replace(context=context))
         total, kept = patch.mask.sum(), patch.intensity_mask.sum()
         return {"onset": onset, "peak": peak, "n_voxels": total, "n_left_out": total - kept}
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        return self._run(read, margin, *context)[0]
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
 
-    def _run(
-        self, read: Reader, margin: Margin, source: Region, settings: dict[str, Any]
-    ) -> tuple[Patch, float, float]:
-        patch = self._read(read, margin, settings)
+    def process(self, patch: Patch) -> Patch:
+        return self._run(patch)[0]
+
+    def _run(self, patch: Patch) -> tuple[Patch, float, float]:
+        settings = self._settings(patch)
         times, onset, peak = frame_times(patch), settings["onset"], settings["peak"]
         aif: Any = None
         if peak is None or self.artery or settings["aif"] is not None:
-            aif = self._arterial_curve(source, settings, times)
+            aif = self._arterial_curve(patch, settings, times)
         elif onset is None:
             onset = find_onset(patch.intensities().mean(axis=0), times)
         arrival = find_arrival(aif, times, onset, self.interpolation)
@@ -271,8 +251,8 @@ class ToftsMap(_ArterialStep):
         self.aif = aif
         self.delays = delays
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_option(self.parameter, "parameter", ("blood_volume", "vp", "ktrans", "ve"))
         self._check_setting("t10_blood", self.t10_blood)
         check_sequence(self.t10_blood, **self._sequence())
@@ -286,11 +266,13 @@ class ToftsMap(_ArterialStep):
     def _sequence(self) -> dict[str, Any]:
         return {"tr": self.tr, "flip_angle": self.flip_angle, "relaxivity": self.relaxivity}
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        source, settings = context
-        patch = self._read(read, margin, settings)
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
+
+    def process(self, patch: Patch) -> Patch:
+        settings = self._settings(patch)
         times, t10, liquid = frame_times(patch), settings["t10"], 1 - settings["hematocrit"]
-        aif = self._arterial_curve(source, settings, times)
+        aif = self._arterial_curve(patch, settings, times)
         before = find_arrival(aif, times).before
         sequence = self._sequence()
         blood = signal_to_concentration(aif, aif[before].mean(), t10=self.t10_blood, **sequence)
@@ -300,16 +282,11 @@ class ToftsMap(_ArterialStep):
                 "Check tr, flip_angle and t10_blood."
             )
         if isinstance(t10, Region):
-            t10 = values_on(t10.load(np.inf), patch)
+            t10 = t10.load(np.inf).values_on(patch)
         curves = signal_to_concentration(patch.image, _baseline(patch, before), t10=t10, **sequence)
         fits = fit_tofts(curves.reshape(-1, len(times)), times, blood / liquid, delays=self.delays)
         values = fits.assign(blood_volume=fits["vp"] / liquid)[self.parameter]
         return _derived(patch, values.to_numpy(copy=True).reshape(patch.mask.shape), None)
-
-
-def _given(cell: Any) -> Any:
-    """Return None for an empty cell."""
-    return None if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell
 
 
 def _baseline(patch: Patch, before: slice) -> np.ndarray:

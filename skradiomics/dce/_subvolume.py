@@ -13,15 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.validation import check_number
 from ..region import (
     BaseRegionExtractor,
-    BaseRegionPreprocessor,
-    Margin,
     Patch,
-    Reader,
     Region,
-    TrainingCases,
 )
+from ..voxels import paint_voxels, voxels_for
 from ._checks import require_dynamic
-from ._voxels import curves_for
+
+_PART = "subvolume"
 
 
 class SubvolumeTransformer(BaseRegionExtractor):
@@ -104,13 +102,13 @@ class SubvolumeTransformer(BaseRegionExtractor):
             With the tumour's contour, on the scan's grid. The image is 0 outside the contour and
             NaN in voxels that have no curve.
         """
-        return _Paint(self._probabilities).fit_transform(self._transform_input(X))
+        return paint_voxels(self.check_input(X), self._probabilities)
 
     def masks(self, X: Any) -> pd.DataFrame:
         """Map each subvolume, as :func:`subvolume_mask` does; see `probability_maps`."""
-        return _Paint(self._subvolume).fit_transform(self._transform_input(X))
+        return paint_voxels(self.check_input(X), self._subvolume, part=_PART)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.threshold, "threshold", above=0, below=1)
         check_number(self.min_volume, "min_volume", at_least=0)
         if not hasattr(self.model, "predict_proba"):
@@ -128,14 +126,14 @@ class SubvolumeTransformer(BaseRegionExtractor):
                 "low blood volume."
             )
 
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+    def name_features(self) -> list[str]:
         return ["subvolume_cm3", "subvolume_fraction"]
 
     def _probabilities(self, patch: Patch) -> np.ndarray:
         require_dynamic(patch)
         column = list(self.model.classes_).index(self.pos_label)
         image = np.where(patch.mask, np.nan, 0.0)
-        curves = curves_for(self.model, patch)
+        curves = voxels_for(self.model, patch)
         image[patch.intensity_mask] = self.model.predict_proba(curves)[:, column]
         return image
 
@@ -159,7 +157,8 @@ def subvolume_mask(region: Region, *, below: float = 0.076, min_volume: float = 
     -------
     Region
         Its image is 1 in the subvolume and 0 elsewhere, and ``save("subvolume.nii.gz")`` writes
-        that. Its contour stays the tumour's, since a subvolume may be empty.
+        that. Its contour stays the tumour's, since a subvolume may be empty, and its patches have
+        the part "subvolume".
 
     Examples
     --------
@@ -172,7 +171,7 @@ def subvolume_mask(region: Region, *, below: float = 0.076, min_volume: float = 
     """
     check_number(below, "below")
     check_number(min_volume, "min_volume", at_least=0)
-    return _Paint(partial(_low_parts, below, min_volume)).fit_transform([region]).iloc[0, 0]
+    return paint_voxels([region], partial(_low_parts, below, min_volume), part=_PART).iloc[0, 0]
 
 
 def dice(first: Any, second: Any) -> float:
@@ -209,24 +208,6 @@ def dice(first: Any, second: Any) -> float:
     return float(2 * shared / sizes) if sizes else np.nan
 
 
-class _Paint(BaseRegionPreprocessor):
-    """Replace the image by a map that is computed in the contour's box, and is 0 beyond it."""
-
-    def __init__(self, function: Any) -> None:
-        self.function = function
-
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(Margin())
-        start, stop = patch.offset, patch.offset + patch.mask.shape
-        box = margin.around(start, stop, patch.spacing, patch.grid_shape)
-        low, high = np.array([(part.start, part.stop) for part in box]).T
-        pad = partial(np.pad, pad_width=np.column_stack([start - low, high - stop]))
-        image, mask = pad(self.function(patch).astype(float)), pad(patch.mask)
-        return Patch(
-            image, mask, pad(patch.intensity_mask), low, patch.grid_shape, patch.grid_affine
-        )
-
-
 def _low_parts(below: float, min_volume: float, patch: Patch) -> np.ndarray:
     patch.require_static()
     return _large_parts(patch.intensity_mask & (patch.image < below), patch, min_volume)
@@ -240,6 +221,8 @@ def _large_parts(mask: np.ndarray, patch: Patch, min_volume: float) -> np.ndarra
 
 def _as_mask(region: Region) -> Patch:
     patch = region.load(dynamic=None)
+    if _PART in patch.parts:
+        return patch.replace(mask=patch.mask & patch.parts[_PART])
     if patch.image.ndim == 3 and np.isin(patch.intensities(), (0, 1)).all():
         return patch.replace(mask=patch.mask & (patch.image == 1))
     return patch

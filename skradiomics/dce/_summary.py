@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from .._utils.validation import check_number
-from ..region import BaseRegionExtractor, Region, TrainingCases
+from ..region import BaseRegionExtractor, Region, Row, TrainingCases
+from ..voxels import draw_voxels, stack_voxels, voxels_for
 from ._haar import HaarDCETransformer
-from ._voxels import curves_for, draw_curves, stack_curves
 
 
 class CurveSummary(BaseRegionExtractor):
@@ -26,6 +26,9 @@ class CurveSummary(BaseRegionExtractor):
     max_voxels : int, default=2000
         The most curves of each training Region to fit the transformer on; None is all. Every
         voxel is summarised.
+    sequences : list of str, default=None
+        With several Region columns, the sequences in their names, each of which gets its own clone;
+        ``[]`` is one for all. By default they are read from names such as ``pre__t1``.
     n_jobs, memory, on_error, verbose
         As in :class:`~skradiomics.region.BaseRegionExtractor`.
 
@@ -51,6 +54,7 @@ class CurveSummary(BaseRegionExtractor):
         *,
         percentiles: Sequence[float] = (10, 50, 90),
         max_voxels: int | None = 2000,
+        sequences: Sequence[str] | None = None,
         n_jobs: int | None = None,
         memory: Any = None,
         on_error: str = "raise",
@@ -60,34 +64,50 @@ class CurveSummary(BaseRegionExtractor):
         self.transformer = transformer
         self.percentiles = percentiles
         self.max_voxels = max_voxels
+        self.sequences = sequences
 
-    def measure(self, region: Region) -> np.ndarray:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_names" in state and "_curve_features" not in state:  # format 1
+            means = state["_names"][:: 2 + len(state["percentiles"])]
+            state["_curve_features"] = [name.removesuffix("_mean") for name in means]
+        super().__setstate__(state)
+
+    def measure(self, region: Region) -> Row:
         """Return one case's statistics, feature by feature."""
-        features = self._features(curves_for(self.transformer_, region.load(dynamic=True)))
+        features = self._features(voxels_for(self.transformer_, region.load(dynamic=True)))
         levels = np.percentile(features, list(self.percentiles), axis=0)
         levels = levels.reshape(-1, features.shape[1])
-        return np.vstack([features.mean(axis=0), features.std(axis=0), levels]).T.ravel()
+        statistics = np.vstack([features.mean(axis=0), features.std(axis=0), levels])
+        return Row(self._all_columns(), statistics.T.ravel())
 
     def _features(self, curves: Any) -> np.ndarray:
         return np.asarray(self.transformer_.transform(curves), dtype=float)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.max_voxels, "max_voxels", at_least=1, integer=True, optional=True)
         if np.ndim(self.percentiles) != 1 or len(set(self.percentiles)) < len(self.percentiles):
             raise ValueError(f"percentiles must be different numbers; got {self.percentiles!r}.")
         for level in self.percentiles:
             check_number(level, "Each of percentiles", at_least=0, at_most=100)
 
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
-        drawn = cases.measure(partial(draw_curves, self.max_voxels))
+    def learn(self, cases: TrainingCases, y: Any) -> None:
+        drawn = cases.measure(partial(draw_voxels, most=self.max_voxels, dynamic=True))
         good = [i for i, value in enumerate(drawn) if value is not None]
-        curves = stack_curves([drawn[i][0] for i in good], [cases.names[i] for i in good])
+        curves = stack_voxels([drawn[i][0] for i in good], [cases.names[i] for i in good])
         chosen = HaarDCETransformer((1, 5, 9, 18)) if self.transformer is None else self.transformer
         self.transformer_ = clone(chosen)
         self.transformer_.fit(curves)
         try:
-            features = self.transformer_.get_feature_names_out()
+            self._curve_features = list(self.transformer_.get_feature_names_out())
         except AttributeError:
-            features = [f"curve{i}" for i in range(self._features(curves).shape[1])]
+            width = self._features(curves).shape[1]
+            self._curve_features = [f"curve{i}" for i in range(width)]
+
+    def name_features(self) -> list[str]:
+        return self._all_columns()
+
+    def _all_columns(self) -> list[str]:
         statistics = ["mean", "std", *(f"p{level:g}" for level in self.percentiles)]
-        return [f"{feature}_{statistic}" for feature in features for statistic in statistics]
+        return [
+            f"{feature}_{statistic}" for feature in self._curve_features for statistic in statistics
+        ]

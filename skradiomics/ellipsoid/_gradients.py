@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.validation import check_option
-from ..region import BaseRegionExtractor, Patch, Region, TrainingCases
+from ..region import BaseRegionExtractor, Patch, Region, Row
 from ._model import EllipsoidFit, fit_points
 
 METHODS = ("least_squares", "moments")
 GRADIENTS = ("g", "gn", "gw")
 PERCENTILES = (30, 50, 70, 75, 80, 85, 90, 95, 100)
+_COLUMNS = ("h0", "h1", *(f"{kind}_p{p}" for kind in GRADIENTS for p in PERCENTILES))
 
 
 def fit_ellipsoid(
@@ -156,15 +157,15 @@ class EllipsoidGradientTransformer(BaseRegionExtractor):
         super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
         self.method = method
 
-    def measure(self, region: Region) -> list[float]:
-        """Return one lesion's features, in the order of the columns."""
+    def measure(self, region: Region) -> Row:
+        """Return one lesion's features by name."""
         model = fit_ellipsoid(region, fit=self.method)
         gradients = np.sort([getattr(model, kind) for kind in GRADIENTS])
         percentiles = np.percentile(gradients, PERCENTILES, axis=1).T
-        return [model.h0, model.h1, *percentiles.ravel().tolist()]
+        return Row(_COLUMNS, [model.h0, model.h1, *percentiles.ravel()])
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_option(self.method, "method", METHODS)
 
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
-        return ["h0", "h1", *(f"{kind}_p{p}" for kind in GRADIENTS for p in PERCENTILES)]
+    def name_features(self) -> list[str]:
+        return list(_COLUMNS)

@@ -1,15 +1,15 @@
 """The usual summaries of a PET lesion."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..preprocessing import local_peak
-from ..region import BaseRegionExtractor, Margin, Region, TrainingCases
+from ..region import BaseRegionExtractor, Margin, Region, Row
 
 PEAK_RADIUS = (3000 / (4 * math.pi)) ** (1 / 3)  # mm, for 1 cm³
 _STEP = 0.05  # mm, of the integration over the sphere
+_COLUMNS = ("suv_max", "suv_mean", "suv_peak", "suv_local_peak", "volume_ml", "tlg")
 
 
 class SUVFeatures(BaseRegionExtractor):
@@ -43,17 +43,17 @@ class SUVFeatures(BaseRegionExtractor):
     0     28.0      28.0      2.73             2.0       0.06  1.79
     """
 
-    def measure(self, region: Region) -> list[float]:
-        """Return one lesion's features, in the order of the columns."""
+    def measure(self, region: Region) -> Row:
+        """Return one lesion's features by name."""
         patch = region.load(Margin(PEAK_RADIUS, voxels=1))
         image, inside, values = patch.image, patch.intensity_mask, patch.intensities()
         highest, mean = values.max(), values.mean()
         volume = len(values) * patch.spacing.prod() / 1000
         peak = _highest_mean(image, _sphere(patch.spacing, image.shape), inside)
-        return [highest, mean, peak, local_peak(patch), volume, mean * volume]
+        return Row(_COLUMNS, [highest, mean, peak, local_peak(patch), volume, mean * volume])
 
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
-        return ["suv_max", "suv_mean", "suv_peak", "suv_local_peak", "volume_ml", "tlg"]
+    def name_features(self) -> list[str]:
+        return list(_COLUMNS)
 
 
 def _sphere(spacing: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -151,7 +151,9 @@ class RobustnessFilter(BaseSelector):
             copies = (
                 clone(perturb).set_params(random_state=int(s)).fit_transform(frame) for s in seeds
             )
-            scans = pd.concat(self.extractor_.transform(c).reset_index(drop=True) for c in copies)
+            # In one call, so that each scan is decoded once for all its copies.
+            scans = self.extractor_.transform(pd.concat(copies))
+            scans.index = np.tile(np.arange(len(frame)), self.n_repeats)
         self.icc_ = intraclass_correlation(scans)
         merit = self.icc_.fillna(-np.inf).to_numpy()
         self._keep(merit >= self.threshold, merit, self.min_features)

@@ -29,7 +29,7 @@ FAMILIES = {
 AGGREGATIONS = ("2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb", "3D_avg", "3D_comb")
 DIRECTIONAL = ("cm", "rlm")
 TEXTURES = (*DIRECTIONAL, "szm", "dzm", "ngt", "ngl")
-_FILTERS = tuple(f"{name.lower()}-" for name in filters.__all__)
+_FILTERS = tuple(f"{name.lower()}-" for name in filters.__all__ if name != "BaseFilter")
 
 
 class Feature(NamedTuple):

@@ -6,10 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._utils.box import box_of
+from .._utils.names import join_name, split_name
 from .._utils.validation import check_number, check_option, listing
-from ..filters import BaseFilter, RegionImage
-from ..region import BaseRegionExtractor, Margin, Patch, Region, TrainingCases
+from ..filters import BaseFilter
+from ..region import BaseRegionExtractor, LazyImage, Margin, Patch, Region, Row
 from ._catalogue import AGGREGATIONS, FAMILIES, TEXTURES, Block, blocks
 from ._discretization import MAX_LEVELS, advise_width, check_levels
 from ._families import Binning, PatchFeatures
@@ -18,8 +21,9 @@ from ._peaks import PEAK_RADIUS
 _SAME_SIZE = 1e-3  # the relative difference of voxel sizes that rounding in a header explains
 
 
-class _Measurement(NamedTuple):
-    row: np.ndarray
+class _Notes(NamedTuple):
+    """What the warnings about a cohort need to know of each case."""
+
     spacing: tuple[float, ...]  # along the axes on which voxels are neighbours
     span: float  # of the intensities
     response_span: float  # the narrowest of the responses' spans, or 0
@@ -136,7 +140,8 @@ class RadiomicsExtractor(BaseRegionExtractor):
         nested = {name: params.pop(name) for name in sorted(params) if name.startswith("filters__")}
         super().set_params(**params)
         for name, value in nested.items():
-            _, position, inner = (*name.split("__", 2), "")[:3]
+            _, position, *rest = split_name(name)
+            inner = join_name(*rest)
             filters = self.filters
             if not isinstance(filters, list | tuple):
                 super().set_params(**{name: value})
@@ -151,14 +156,17 @@ class RadiomicsExtractor(BaseRegionExtractor):
                 self.filters = [*filters[: int(position)], value, *filters[int(position) + 1 :]]
         return self
 
-    def measure(self, region: Region) -> _Measurement:
-        """Measure one case: its row of features, its voxel size and its range of intensities."""
+    def measure(self, region: Region) -> Row:
+        """Return one case's features by name."""
         has_margin = Block("loc", "") in self._blocks
         margin = PEAK_RADIUS * has_margin
         if self._filters:
             mm, voxels = zip(*(item.margin() for item in self._filters), strict=True)
-            source = RegionImage(region, Margin(margin + max(mm), max(voxels)))
-            patch = source.patch(margin)
+            loaded = region.load(Margin(margin + max(mm), max(voxels)))
+            source = loaded.whole_image
+            patch = loaded.crop(
+                Margin(margin).around(box_of(loaded.mask), loaded.spacing, loaded.mask.shape)
+            )
         else:
             patch = region.load(margin)
         features = PatchFeatures(patch, self._binning, has_margin)
@@ -177,26 +185,25 @@ class RadiomicsExtractor(BaseRegionExtractor):
             del spacing[features.slice_axis]
         low, high = features.range
         narrowest = min(filter(None, response_spans), default=0.0)
-        return _Measurement(np.concatenate(rows), tuple(spacing), float(high - low), narrowest)
+        notes = _Notes(tuple(spacing), float(high - low), narrowest)
+        return Row(self._all_columns(), np.concatenate(rows), notes)
 
     def _response_features(
-        self, item: BaseFilter, source: RegionImage, patch: Patch, has_margin: bool
+        self, item: BaseFilter, source: LazyImage, patch: Patch, has_margin: bool
     ) -> PatchFeatures:
-        image = item.respond(source.image, patch.offset, patch.offset + patch.mask.shape)
+        image = item.respond(source, patch.box.start, patch.box.stop)
         response = patch.replace(image=image, lower=None, upper=None)
         features = PatchFeatures(response, self._filter_binning, has_margin)
         if self._filter_binning.bin_width is not None and self._discretizes():
             check_levels(*features.range, self._filter_binning.bin_width, "filter_bin_width")
         return features
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.bins, "bins", at_least=2, at_most=MAX_LEVELS, integer=True)
         check_number(self.bin_width, "bin_width", above=0, optional=True)
         check_number(self.ivh_bins, "ivh_bins", at_least=2, integer=True, optional=True)
         check_number(self.ivh_bin_width, "ivh_bin_width", above=0, optional=True)
         check_number(self.filter_bin_width, "filter_bin_width", above=0, optional=True)
-
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
         self._blocks = blocks(
             _choices(FAMILIES if self.families is None else self.families, "families", FAMILIES),
             _choices(self.aggregation, "aggregation", AGGREGATIONS),
@@ -214,23 +221,32 @@ class RadiomicsExtractor(BaseRegionExtractor):
                 "Filters do not change shape, and families holds nothing else. Add a family such "
                 "as 'stat', or leave the filters out."
             )
+
+    def name_features(self) -> list[str]:
+        return self._all_columns()
+
+    def _all_columns(self) -> list[str]:
         repeated = [column for block in self._filter_blocks for column in block.columns]
         return [column for block in self._blocks for column in block.columns] + [
-            f"{name}__{column}" for name in (f.name for f in self._filters) for column in repeated
+            join_name(name, column)
+            for name in (f.name for f in self._filters)
+            for column in repeated
         ]
 
-    def _measure_settings(self) -> object:
-        return repr((self._blocks, self._binning, self._filter_binning)), self._filters
+    def tabulate(self, measurements: list[Any], cases: list[str]) -> ArrayLike:
+        notes = [getattr(measured, "notes", None) for measured in measurements]
+        if all(notes):  # a subclass's own dict has none
+            self._warn_of_cohort(notes, cases)
+        return super().tabulate(measurements, cases)
 
-    def _tabulate(self, measurements: list[_Measurement], cases: list[str]) -> list[np.ndarray]:
-        rows, spacings, spans, response_spans = zip(*measurements, strict=True)
+    def _warn_of_cohort(self, notes: list[Any], cases: list[str]) -> None:
+        spacings, spans, response_spans = zip(*notes, strict=True)
         _warn_of_mixed_voxels(spacings, cases)
         if self._binning.bin_width is not None and self._discretizes():
             _warn_of_wide_bins("bin_width", self._binning.bin_width, spans, cases)
         if self._filter_binning.bin_width is not None and self._discretizes():
             width = self._filter_binning.bin_width
             _warn_of_wide_bins("filter_bin_width", width, response_spans, cases)
-        return list(rows)
 
     def _discretizes(self) -> bool:
         return any(block.family in ("ih", *TEXTURES) for block in self._blocks)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.box import bounding_box
+from .._utils.box import box_of
 from ..region import Patch
 from ._catalogue import TEXTURES, Block, features_of
 from ._discretization import Bins, texture_bins
@@ -44,7 +44,7 @@ class PatchFeatures:
     def __init__(self, patch: Patch, binning: Binning, has_margin: bool) -> None:
         _retain_freed_memory()
         self.whole = patch
-        self.patch = patch.crop(bounding_box(patch.mask) or ()) if has_margin else patch
+        self.patch = patch.crop(box_of(patch.mask)) if has_margin else patch
         self.binning = binning
         self.values = self.patch.intensities()
         self.range = low, high = self.values.min(), self.values.max()

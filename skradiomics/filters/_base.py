@@ -9,14 +9,29 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._utils.validation import check_option
-from ..region import Margin
-from ._image import PADDINGS, LazyImage
+from ..region import LazyImage, Margin
+
+PADDINGS = ("mirror", "nearest", "periodic", "zero")
 
 
 class BaseFilter(BaseEstimator):
-    """A filter's parameters, which a search can tune. Nothing is fitted."""
+    """Base class of filters. A search can tune their parameters, and nothing is fitted.
 
-    padding: str
+    A subclass writes :meth:`compute`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics.filters import BaseFilter
+    >>> class Slope(BaseFilter):
+    ...     def compute(self, image, start, stop):
+    ...         block = image.around(start, stop, np.array([1, 0, 0]), self.padding)
+    ...         return (block[2:] - block[:-2]) / (2 * image.spacing[0])
+    >>> Slope().apply(np.array([[0], [2], [4], [6]])).ravel()
+    array([1., 2., 2., 1.])
+    """
+
+    padding: str = "mirror"
 
     def apply(self, image: Any, spacing: float | Sequence[float] = 1.0) -> np.ndarray:
         """Filter a whole image.
@@ -56,7 +71,7 @@ class BaseFilter(BaseEstimator):
     def split(self) -> list["BaseFilter"]:
         """Check the parameters, and return one filter for each response."""
         check_option(self.padding, "padding", PADDINGS)
-        self._check_parameters()
+        self.check_parameters()
         return [self]
 
     @property
@@ -75,19 +90,28 @@ class BaseFilter(BaseEstimator):
 
     def respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         """Return a box of the whole image's response, which is NaN where the image is unknown."""
-        response = self._respond(image, start, stop)
+        response = np.ascontiguousarray(self.compute(image, start, stop), dtype=np.float64)
         known = np.isfinite(image.read(start, stop))
+        if np.shape(response) != known.shape:
+            raise TypeError(
+                f"{type(self).__name__}.compute must return the box from start to stop, of shape "
+                f"{known.shape}; got {np.shape(response)}. Cut off the margin."
+            )
         return response if known.all() else np.where(known, response, np.nan)
 
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """Return the response in the box from index `start` up to `stop`.
+
+        ``image.around(start, stop, reach, self.padding)`` gives the voxels that a kernel needs.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define compute.")
+
     def margin(self) -> Margin:
-        """Return how much image is read round a box that is far from edges and gaps."""
-        raise NotImplementedError
+        """Say how much image to load ahead of `compute`. It only saves time: more can be read."""
+        return Margin()
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def _check_parameters(self) -> None:
-        raise NotImplementedError
+    def check_parameters(self) -> None:
+        """Refuse invalid parameters."""
 
     @classmethod
     @cache

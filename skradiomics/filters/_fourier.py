@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
+from .._utils.box import Box
 from .._utils.gaps import fill_gaps
 from .._utils.validation import check_number
-from ..region import Margin
+from ..region import LazyImage
 from ._base import BaseFilter, check_dimensions
-from ._image import LazyImage
 from ._separable import LoG, Mean
 
 _BORDER = 32  # voxels of padding, which keep the opposite edge at a distance
@@ -51,15 +51,12 @@ class Simoncelli(BaseFilter):
         self.dimensions = dimensions
         self.padding = padding
 
-    def margin(self) -> Margin:
-        return Margin()
-
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.level, "level", at_least=1, at_most=8, integer=True)
         check_dimensions(self.dimensions)
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        return _multiply(self, image, start, stop, [])
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        return _box_of_response(self, None, image, start, stop)
 
     def _gain(self, frequencies: Frequencies, sizes: list[int]) -> np.ndarray:
         # IBSI's reference maps spread n frequencies from -pi to pi inclusive. For an even n they
@@ -118,22 +115,17 @@ class Riesz(BaseFilter):
             check_number(order, "Each order", at_least=0, at_most=9, integer=True)
         return [self]
 
-    def margin(self) -> Margin:
-        return Margin()
-
     def _main_parameters(self) -> list[str]:
         return ["order", "filter"]
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         axes = image.axes(self.filter.dimensions)
         if len(axes) != len(self.order):
             raise ValueError(
                 f"{self!r} filters this image in {len(axes)}D. Give {len(axes)} orders, or change "
                 "the filter's dimensions."
             )
-        return _multiply(
-            self.filter, image, start, stop, [partial(self._gain, image.spacing[axes])]
-        )
+        return _box_of_response(self.filter, self, image, start, stop)
 
     def _gain(self, spacing: np.ndarray, frequencies: Frequencies, sizes: list[int]) -> np.ndarray:
         total = sum(self.order)
@@ -148,15 +140,35 @@ class Riesz(BaseFilter):
         return gain
 
 
-def _multiply(
+def _box_of_response(
     base: LoG | Simoncelli | Mean,
+    riesz: Riesz | None,
     image: LazyImage,
     start: np.ndarray,
     stop: np.ndarray,
-    gains: list[Gain],
 ) -> np.ndarray:
-    """Return a box of the response to `base` after its spectrum is multiplied by `gains`."""
+    """In 3D any box takes the whole image's transform, so the labels of a scan share that."""
+    if len(image.axes(base.dimensions)) < 3:
+        return _multiply(base, riesz, image, start, stop).copy()
+    return image.once(_whole_response, base, riesz)[Box.between(start, stop)].copy()
+
+
+def _whole_response(
+    image: LazyImage, base: LoG | Simoncelli | Mean, riesz: Riesz | None
+) -> np.ndarray:
+    return _multiply(base, riesz, image, np.zeros(3, dtype=int), np.array(image.shape))
+
+
+def _multiply(
+    base: LoG | Simoncelli | Mean,
+    riesz: Riesz | None,
+    image: LazyImage,
+    start: np.ndarray,
+    stop: np.ndarray,
+) -> np.ndarray:
+    """Return a box of the response to `base`, with its spectrum multiplied by that of `riesz`."""
     axes = image.axes(base.dimensions)
+    gains: list[Gain] = [] if riesz is None else [partial(riesz._gain, image.spacing[axes])]
     along = np.isin(range(3), axes)
     border = max(_BORDER, 2 ** (base.level + 1)) if isinstance(base, Simoncelli) else _BORDER
     border *= base.padding != "periodic"
@@ -165,7 +177,7 @@ def _multiply(
         block = fill_gaps(image.padded(low, high, base.padding), along=along)
         gains = [base._gain, *gains]
     else:
-        block = base._respond(image, low, high)
+        block = base.compute(image, low, high)
 
     # Neither filter passes a constant, and one that is taken out leaves no rounding noise.
     block = block - block[tuple(slice(1 if used else None) for used in along)]
@@ -180,4 +192,4 @@ def _multiply(
         for gain in gains:
             spectrum[x : x + 1] *= gain([grid[axis] for axis in axes], sizes)
     response = fft.irfftn(spectrum, sizes, axes, overwrite_x=True)
-    return response[tuple(map(slice, start - low, stop - low))].copy()
+    return response[Box.between(start - low, stop - low)]

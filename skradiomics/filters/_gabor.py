@@ -7,9 +7,8 @@ import numpy as np
 from scipy import fft
 
 from .._utils.validation import check_number, check_option
-from ..region import Margin
+from ..region import LazyImage, Margin
 from ._base import BaseFilter, pool
-from ._image import LazyImage
 
 
 class Gabor(BaseFilter):
@@ -80,7 +79,7 @@ class Gabor(BaseFilter):
     def _main_parameters(self) -> list[str]:
         return ["sigma", "wavelength"]
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         for name in ("sigma", "wavelength", "gamma"):
             check_number(getattr(self, name), name, above=0)
         check_number(self.theta, "theta")
@@ -93,7 +92,7 @@ class Gabor(BaseFilter):
         check_option(self.pooling, "pooling", ("average", "max"))
         check_option(self.orthogonal_planes, "orthogonal_planes", (False, True))
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         solid = self.orthogonal_planes and len(image.axes(3)) == 3
         planes = [[0, 1], [0, 2], [1, 2]] if solid else [image.axes(2)]
         by_plane = (pool(self._in_plane(image, p, start, stop), self.pooling) for p in planes)

@@ -13,9 +13,8 @@ from scipy import special
 
 from .._utils.jit import kernel
 from .._utils.validation import check_number, check_option, listing
-from ..region import Margin
+from ..region import LazyImage, Margin
 from ._base import BaseFilter, check_dimensions, pool
-from ._image import LazyImage
 
 _POOLINGS = (None, "max", "average")
 _STRETCH = 1024
@@ -60,13 +59,13 @@ class Mean(BaseFilter):
     def margin(self) -> Margin:
         return Margin(voxels=self.size // 2)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.size, "size", at_least=1, integer=True)
         if self.size % 2 == 0:
             raise ValueError(f"size must be odd, so that it has a centre; got {self.size}.")
         check_dimensions(self.dimensions)
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         axes = image.axes(self.dimensions)
         block = image.around(start, stop, _along(axes, self.size // 2), self.padding)
         # Dividing last keeps sums of whole numbers exact.
@@ -116,12 +115,12 @@ class LoG(BaseFilter):
     def margin(self) -> Margin:
         return Margin(self.sigma * self.truncate, 1)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.sigma, "sigma", above=0)
         check_number(self.truncate, "truncate", at_least=1)
         check_dimensions(self.dimensions)
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         axes = image.axes(self.dimensions)
         spacing = image.spacing[axes]
         kernels = [_gaussian(sigma, self.truncate) for sigma in self.sigma / spacing]
@@ -178,7 +177,7 @@ class Laws(BaseFilter):
     def margin(self) -> Margin:
         return Margin(voxels=2 + (self.energy or 0))
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if not re.fullmatch(f"({'|'.join(_LAWS)}){{2,3}}", str(self.kernels)):
             raise ValueError(
                 f"kernels must join two or three of {listing(_LAWS)}, as in 'L5E5S5'; got "
@@ -187,7 +186,7 @@ class Laws(BaseFilter):
         check_option(self.pooling, "pooling", _POOLINGS)
         check_number(self.energy, "energy", at_least=0, integer=True, optional=True)
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         taps = [_LAWS[name] for name in re.findall("..", self.kernels)]
         kernels = [np.pad(t, (5 - len(t)) // 2) / np.linalg.norm(t) for t in taps]
         axes = self._axes_for(image, len(kernels))
@@ -199,7 +198,7 @@ class Laws(BaseFilter):
             return np.where(np.isfinite(image.read(start, stop)), abs(respond(start, stop)), np.nan)
 
         mean = Mean(2 * self.energy + 1, dimensions=len(axes), padding=self.padding)
-        return mean._respond(image._replace(read=magnitude), start, stop)
+        return mean.compute(image.with_values(magnitude), start, stop)
 
 
 class Wavelet(BaseFilter):
@@ -266,7 +265,7 @@ class Wavelet(BaseFilter):
     def _spell_option(self, name: str, value: Any) -> str:
         return "" if name == "dimensions" else super()._spell_option(name, value)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         import pywt
 
         if self.wavelet not in pywt.wavelist(kind="discrete"):
@@ -298,7 +297,7 @@ class Wavelet(BaseFilter):
             combined = np.convolve(combined, spread)
         return combined
 
-    def _respond(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def compute(self, image: LazyImage, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         kernels = [self._kernel(letter) for letter in str(self.band)]
         axes = self._axes_for(image, len(kernels))
         return _pooled(image, kernels, axes, self.pooling, self.padding, start, stop)

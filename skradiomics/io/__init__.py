@@ -1,27 +1,43 @@
-"""Files and in-memory images as arrays with geometry."""
+"""Files and in-memory images as arrays with geometry.
 
-from ._align import move_mask
+A case is read in three steps, so that each can be kept: :func:`read_image`,
+:func:`read_label_map`, and :meth:`LabelMap.select`.
+"""
+
+from ._align import Selection, move_mask
 from ._atomic import replacing
-from ._labels import Label
+from ._label_maps import LabelMap, mask_levels
+from ._labels import ALL, Label, MaskLabel, find_labels
 from ._nifti import write_nifti
-from ._read import Options, content_of, read_pair, reading
-from ._source import Source, as_source, describe, format_of
-from ._volume import MAX_VOXELS, Volume, check_size, spacing_of
+from ._read import Options, content_of, index_series, read_image, read_label_map
+from ._source import Source, as_source, describe, format_of, reading
+from ._volume import MAX_VOXELS, ImageInfo, Volume, check_size, moved_to, real_values, spacing_of
 
 __all__ = [
+    "ALL",
     "MAX_VOXELS",
+    "ImageInfo",
     "Label",
+    "LabelMap",
+    "MaskLabel",
     "Options",
+    "Selection",
     "Source",
     "Volume",
     "as_source",
     "check_size",
     "content_of",
     "describe",
+    "find_labels",
     "format_of",
+    "index_series",
+    "mask_levels",
     "move_mask",
-    "read_pair",
+    "moved_to",
+    "read_image",
+    "read_label_map",
     "reading",
+    "real_values",
     "replacing",
     "spacing_of",
     "write_nifti",

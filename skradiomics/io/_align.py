@@ -1,78 +1,118 @@
 """Putting a mask on its image's grid."""
 
 import itertools
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from .._utils.box import bounding_box
-from ._volume import Volume, spacing_of
+from .._utils.box import Box, bounding_box
+from ._volume import ImageInfo, moved_to, spacing_of
 
 _SAME_PLACE = 0.01  # voxels
 
 
-def cut(volume: Volume, box: tuple[slice, ...], data: np.ndarray | None = None) -> Volume:
-    """Return `box` of a volume, or `data` in the place of that box."""
-    affine = volume.affine.copy()
-    affine[:3, 3] += affine[:3, :3] @ [part.start for part in box]
-    return Volume(volume.data[box] if data is None else data, affine, volume.frame)
+class Selection(NamedTuple):
+    """Some voxels of an image's grid.
+
+    Attributes
+    ----------
+    inside : ndarray of bool
+        The voxels of `box` that are chosen.
+    box : Box
+        Their bounding box.
+    affine : ndarray of shape (4, 4)
+        The image's, or the mask's if the image has no geometry of its own.
+    """
+
+    inside: np.ndarray
+    box: Box
+    affine: np.ndarray
+
+    @property
+    def nbytes(self) -> int:
+        """How much memory it takes."""
+        return self.inside.nbytes
+
+    def on(self, box: Box) -> np.ndarray:
+        """Mark the chosen voxels in any box of the grid."""
+        marked = np.zeros(box.shape, dtype=bool)
+        if shared := self.box.overlap(box):
+            marked[shared.within(box)] = self.inside[shared.within(self.box)]
+        return marked
 
 
-def pair_by_index(image: Volume, mask: Volume) -> tuple[Volume, Volume]:
-    """Give both the same geometry, where one has no position and voxels pair by index."""
-    # A picture is (row, column), and scanners and contouring tools write (column, row).
-    if {image.frame, mask.frame} == {"picture", "world"}:
-        turned = mask.data.swapaxes(0, 1)
-        if turned.shape[:3] == image.shape:
-            turned_affine = mask.affine[:, [1, 0, 2, 3]]
-            mask = replace(mask, data=turned, affine=turned_affine)
-    if image.shape != mask.shape:
+def check_pairing(mask: ImageInfo, image: ImageInfo) -> None:
+    """Refuse a mask that has neither coordinates nor a shape in common with its image."""
+    if _by_index(mask, image) and mask.shape != image.shape and not _is_turned(mask, image):
         raise ValueError(
             f"The image has shape {image.shape} and the mask {mask.shape}, and they have no common "
             "coordinates to align them by. Give both the same shape and axis order (x, y, z)."
         )
-    if mask.frame == "world" and np.array_equal(image.affine, np.eye(4)):
-        return replace(image, affine=mask.affine), mask
-    return image, replace(mask, affine=image.affine)
 
 
-def align(mask: Volume, image: Volume) -> tuple[np.ndarray, np.ndarray]:
-    """Return a boolean mask on the image's grid, and the index of its first voxel there."""
-    to_image = np.linalg.solve(image.affine, mask.affine)
-    start = np.rint(to_image[:3, 3]).astype(int)
-    drift = np.abs(to_image[:3, :3] - np.eye(3)) @ mask.shape + np.abs(to_image[:3, 3] - start)
-    if drift.max() < _SAME_PLACE and start.min() >= 0 and (start + mask.shape <= image.shape).all():
-        return mask.data, start
+def place(inside: np.ndarray, box: Box, mask: ImageInfo, image: ImageInfo) -> Selection:
+    """Put the voxels `inside` a box of a mask's grid on the image's grid."""
+    if not _by_index(mask, image):
+        return _align(inside, moved_to(mask.affine, box.start), image)
+    affine = mask.affine
+    if _is_turned(mask, image):
+        inside, box = inside.swapaxes(0, 1), Box([box[1], box[0], box[2]])
+        affine = affine[:, [1, 0, 2, 3]]
+    borrows = mask.frame == "world" and np.array_equal(image.affine, np.eye(4))
+    return Selection(inside, box, affine if borrows else image.affine)
 
-    low, high = _extent(to_image, mask.shape)
+
+def union(selections: Sequence[Selection]) -> Selection:
+    """Join selections on one grid."""
+    if len(selections) == 1:
+        return selections[0]
+    box = reduce(Box.hull, (selection.box for selection in selections))
+    joined = np.zeros(box.shape, dtype=bool)
+    for selection in selections:
+        joined[selection.box.within(box)] |= selection.inside
+    return Selection(joined, box, selections[0].affine)
+
+
+def _by_index(mask: ImageInfo, image: ImageInfo) -> bool:
+    return image.frame != "world" or mask.frame != "world"
+
+
+def _is_turned(mask: ImageInfo, image: ImageInfo) -> bool:
+    # A picture is (row, column), and scanners and contouring tools write (column, row).
+    x, y, z = mask.shape
+    return {image.frame, mask.frame} == {"picture", "world"} and (y, x, z) == image.shape
+
+
+def _align(inside: np.ndarray, affine: np.ndarray, image: ImageInfo) -> Selection:
+    """Bring a mask, whose own grid is `affine`, to the same place in the world on the image's."""
+    to_image = np.linalg.solve(image.affine, affine)
+    box = Box.at(np.rint(to_image[:3, 3]), inside.shape)
+    drift = np.abs(to_image[:3, :3] - np.eye(3)) @ box.shape + np.abs(to_image[:3, 3] - box.start)
+    if drift.max() < _SAME_PLACE and Box.whole(image.shape).holds(box):
+        return Selection(inside, box, image.affine)
+
+    low, high = _extent(to_image, inside.shape)
     start = np.clip(np.ceil(low - _SAME_PLACE), 0, image.shape).astype(int)
     stop = np.clip(np.floor(high + _SAME_PLACE) + 1, 0, image.shape).astype(int)
-    if _share_within(mask.data, to_image, image.shape) < 0.5:
+    if _share_within(inside, to_image, image.shape) < 0.5:
         raise ValueError(
-            f"The mask lies wholly or mostly outside the image: it spans {_span(mask)} and the "
-            f"image {_span(image)}. Check that the contour was drawn on this scan."
+            "The mask lies wholly or mostly outside the image: it spans "
+            f"{_span(affine, inside.shape)} and the image {_span(image.affine, image.shape)}. "
+            "Check that the contour was drawn on this scan."
         )
     to_image[:3, 3] -= start
-    inside = move_mask(mask.data, to_image, tuple(stop - start))
-    box = bounding_box(inside)
-    if box is None:
+    moved = move_mask(inside, to_image, tuple(stop - start))
+    found = bounding_box(moved)
+    if found is None:
         raise ValueError(
             "The mask is empty once it is resampled to the image's grid of "
             f"{spacing_of(image.affine).round(2).tolist()} mm: the contour is smaller than a "
             "voxel. Check the contour, or leave the case out."
         )
-    return inside[box], start + [part.start for part in box]
-
-
-def union(masks: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """Join masks that are each given, as the result is, with the index of their first voxel."""
-    start = np.min([first for _, first in masks], axis=0)
-    stop = np.max([first + inside.shape for inside, first in masks], axis=0)
-    joined = np.zeros(stop - start, dtype=bool)
-    for inside, first in masks:
-        joined[tuple(map(slice, first - start, first - start + inside.shape))] |= inside
-    return joined, start
+    return Selection(moved[found], found.shifted(start), image.affine)
 
 
 def move_mask(inside: np.ndarray, to_grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -103,6 +143,6 @@ def _extent(affine: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.
     return corners.min(axis=0), corners.max(axis=0)
 
 
-def _span(volume: Volume) -> str:
-    bounds = zip("RAS", *_extent(volume.affine, volume.shape), strict=True)
+def _span(affine: np.ndarray, shape: tuple[int, ...]) -> str:
+    bounds = zip("RAS", *_extent(affine, shape), strict=True)
     return ", ".join(f"{axis} {low:.1f} to {high:.1f}" for axis, low, high in bounds) + " mm"

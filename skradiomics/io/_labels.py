@@ -1,117 +1,134 @@
-"""Which voxels of a mask file belong to the region."""
+"""Which of a mask's labels a ``label=`` stands for."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
-import numpy as np
-
-from .._utils.box import bounding_box
 from .._utils.validation import listing
-from ._align import cut
-from ._volume import Segment, Volume
+from ._volume import Segment
 
 Label: TypeAlias = float | str | tuple[float | str, ...] | None
 
-_FEW = 16  # more distinct values than a contour tool usually writes
-_FULL_SCALES = (1.0, 100.0, 255.0)
+ALL = "all"
+
+# A column of labels with an empty cell is often saved as 1.0, 2.0.
+_NUMBER = re.compile(r"\d+(\.0*|,00?)?")
+_NUMBERS = re.compile(r"\d+([\s,;+|&]+\d+)+")
+_THOUSANDS = re.compile(r"\d{1,3}([,\s]\d{3})+")
+_BETWEEN_NAMES = re.compile(r"[,;+|&]")
 
 
-def select(mask: Volume, label: Label, image: Volume) -> Volume:
-    """Return the chosen voxels of `mask` as booleans, cut to their bounding box."""
-    data = mask.data if (mask.slope, mask.intercept) == (1, 0) else mask.values()
-    if mask.segments:
-        layers = data.reshape(*mask.shape, -1)
-        chosen = choose_segments(mask.segments, label)
-        if max(segment.layer for segment in chosen) >= layers.shape[3]:
-            raise ValueError("The mask names a layer that it does not hold. Export it again.")
-        data = np.logical_or.reduce([layers[..., s.layer] == s.number for s in chosen])
-        label = None
-    if data.ndim == 4:
-        raise ValueError(
-            f"The mask has {data.shape[3]} frames or channels. Give a 2D or 3D mask; if this is "
-            "the image, image and mask are swapped."
-        )
-    box = _box(data.view(bool) if data.itemsize == 1 else data != 0)
-    data = data[box]
-    if label is None and (top := data.max()) != 0:
-        inside = data == top
-        if np.count_nonzero(inside) == np.count_nonzero(data):
-            return cut(mask, box, inside)
-    inside = _inside(data, label, mask.frame == "picture", image)
-    return cut(cut(mask, box, inside), _box(inside))
+class MaskLabel(NamedTuple):
+    """A label that a mask holds.
+
+    Attributes
+    ----------
+    number : int or float
+        Its value in a label map, or its number in a file of segments.
+    name : str
+        What the file calls it, or "".
+    label : int, float or str
+        What chooses it, and no other, as ``label=``.
+    """
+
+    number: float
+    name: str
+    label: float | str
 
 
-def choose_segments(segments: Sequence[Segment], label: Label) -> list[Segment]:
-    """Pick segments by name or number; without a label there must be only one."""
-    present = listing((f"{s.name!r} ({s.number})" for s in segments), 40)
-    if not segments:
-        raise ValueError("The mask is empty: it holds no closed contour. Check the export.")
+def as_mask_labels(chosen: Sequence[Segment], among: Sequence[Segment]) -> list[MaskLabel]:
+    """Describe some of a mask's segments."""
+    uses = Counter(segment.name for segment in among)
+    return [
+        MaskLabel(s.number, s.name, s.name if s.name and uses[s.name] == 1 else s.number)
+        for s in chosen
+    ]
+
+
+def find_segments(segments: Sequence[Segment], label: Label) -> list[Segment]:
+    """Return those of a mask's segments that `label` names; one that it lacks is passed over."""
     if label is None:
-        if len(segments) != 1:
-            raise ValueError(f"The mask holds several segments: {present}. Choose with label=.")
         return list(segments)
-    chosen = []
-    for wanted in _as_tuple(label):
-        found = [s for s in segments if s.name == wanted]
-        found = found or [s for s in segments if s.number == _number(wanted)]
-        if len(found) != 1:
-            problem = "names several segments" if found else "is not in the mask"
-            raise ValueError(f"Label {wanted!r} {problem}. Choose by name or number: {present}.")
-        chosen += found
-    return chosen
+    wanted = label if isinstance(label, tuple) else (label,)
+    found = list(dict.fromkeys(segment for item in wanted for segment in _find(segments, item)))
+    # To pass over a name that is only spelled otherwise would lose it.
+    spellings = {_plain(s.name): s.name for s in segments if s.name and s not in found}
+    names = {segment.name for segment in segments}
+    for item in wanted:
+        if isinstance(item, str) and item not in names and (alike := spellings.get(_plain(item))):
+            raise ValueError(
+                f"Label {item!r} is not in the mask, but {alike!r} is. If they are the same, list "
+                f"both spellings, as in {[item, alike]}."
+            )
+    return found
 
 
-def _box(inside: np.ndarray) -> tuple[slice, ...]:
-    box = bounding_box(inside)
-    if box is None:
-        raise ValueError("The mask is empty. Check the contour, or leave the case out.")
-    return box
+def find_labels(labels: Sequence[MaskLabel], label: Label) -> list[MaskLabel]:
+    """Do as :func:`find_segments` does, for labels that have been listed."""
+    segments = [
+        Segment(item.name, cast(int, item.number), place) for place, item in enumerate(labels)
+    ]
+    return [labels[segment.layer] for segment in find_segments(segments, label)]
 
 
-def _inside(data: np.ndarray, label: Label, picture: bool, image: Volume) -> np.ndarray:
-    if data.dtype.kind == "f":
-        data = np.nan_to_num(data, posinf=0, neginf=0)
-        rounded = np.rint(data)
-        if rounded.any() and np.abs(data - rounded).max() < 1e-3:  # labels through a scale slope
-            data = rounded
-    values = np.unique(data[data != 0]).astype(float)
-    if len(values) == 0 or (len(values) == 1 and label is None):
-        return data != 0
-    present = listing((f"{value:g}" for value in values), 40)
-    if (label is None or len(values) > _FEW) and _looks_like_mask(image, len(values)):
+def absent(label: Label, present: Sequence[Segment]) -> ValueError:
+    """Return the error for a label that the mask lacks."""
+    shown = list(label) if isinstance(label, tuple) else label
+    return ValueError(f"Label {shown!r} is not in the mask. {_choices(present)}")
+
+
+def several(present: Sequence[Segment]) -> ValueError:
+    """Return the error for a mask that holds several labels, of which none was chosen."""
+    kind = "segments" if any(segment.name for segment in present) else "labels"
+    return ValueError(
+        f"The mask holds several {kind}: {_spell(present)}. Choose with label=, or measure each "
+        "with skradiomics.parts.PerLabel."
+    )
+
+
+def _find(segments: Sequence[Segment], wanted: float | str) -> list[Segment]:
+    found = [segment for segment in segments if segment.name and segment.name == wanted]
+    if isinstance(wanted, str) and not found:
+        return _find_text(segments, wanted.strip())
+    found = found or [segment for segment in segments if segment.number == wanted]
+    if len(found) > 1:
+        raise ValueError(f"Label {wanted!r} names several segments. {_choices(segments)}")
+    return found
+
+
+def _find_text(segments: Sequence[Segment], text: str) -> list[Segment]:
+    """Read text that is no segment's name as a cell of a sheet may hold it: 2, 1+2 or GTV, CTV."""
+    if text.casefold() == ALL:
+        return list(segments)
+    if _NUMBER.fullmatch(text):
+        return _find(segments, int(re.split("[.,]", text)[0]))
+    items = text.strip("[](){} ")
+    if items.isdecimal() or (_NUMBERS.fullmatch(items) and not _THOUSANDS.fullmatch(items)):
+        return find_segments(segments, tuple(map(int, re.findall(r"\d+", items))))
+
+    names = {segment.name for segment in segments} - {""}
+    parts = tuple(part.strip("'\" ") for part in _BETWEEN_NAMES.split(items))
+    # Every name must be there, or "GTV+5mm" would be the GTV in a patient who lacks it.
+    if names.issuperset(parts):
+        return find_segments(segments, parts)
+    if not names:
         raise ValueError(
-            f"The image and the mask look swapped: the mask has {len(values)} different values "
-            "and the image only a few. Give the image first."
+            f"Label {text!r} is not in the mask, which has no names. {_choices(segments)}"
         )
-    if label is not None:
-        labels = _as_tuple(label)
-        for wanted in labels:
-            if _number(wanted) not in values:
-                raise ValueError(f"Label {wanted!r} is not in the mask. Choose from: {present}.")
-        return np.isin(data, [_number(wanted) for wanted in labels])
-    smoothed = picture and len(values) > _FEW and values[-1] == 255
-    if smoothed or (values != np.rint(values)).any():
-        for full in _FULL_SCALES:
-            # Cubic interpolation overshoots at an edge, by less than a half.
-            reached = full == 1 or values[-1] > 0.98 * full
-            if reached and values[0] > -0.5 * full and values[-1] < 1.5 * full:
-                return data >= full / 2
-    raise ValueError(f"The mask holds several labels: {present}. Choose with label=.")
+    return []
 
 
-def _looks_like_mask(image: Volume, n_mask_values: int) -> bool:
-    values = np.unique(image.data)
-    most = _FEW if n_mask_values > 4 * _FEW else 2
-    return 1 < len(values) <= most and values[0] == 0
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_\-]", "", name).casefold()
 
 
-def _as_tuple(label: Label) -> tuple[float | str | None, ...]:
-    return label if isinstance(label, tuple) else (label,)
+def _spell(segments: Sequence[Segment]) -> str:
+    return listing(
+        (f"{s.name!r} ({s.number})" if s.name else f"{s.number:g}" for s in segments), 40
+    )
 
 
-def _number(label: float | str | None) -> float:
-    if isinstance(label, str):
-        # A column of labels with an empty cell is often saved as 1.0, 2.0.
-        return float(label) if re.fullmatch(r"\s*\d+(\.0*)?\s*", label) else np.nan
-    return np.nan if label is None else label
+def _choices(segments: Sequence[Segment]) -> str:
+    how = "by name or number" if any(segment.name for segment in segments) else "from"
+    return f"Choose {how}: {_spell(segments)}."

@@ -2,20 +2,24 @@
 
 import gzip
 import math
+import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import deflate
 import numpy as np
 
 from ._atomic import replacing
-from ._volume import UnreadableError, Volume, check_size, scaling
+from ._volume import Segment, UnreadableError, Volume, check_size, scaling
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; anything else is taken as mm
 _SECONDS_PER_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _LONGEST_HEADER = 540
 _MOST_INFLATION = 1032  # the highest ratio that the deflate format can reach
+_LABEL_TABLE = re.compile(rb"<LabelTable>.*?</LabelTable>", re.DOTALL)
 
 
 def read_nifti(path: Path) -> Volume:
@@ -39,7 +43,8 @@ def read_nifti(path: Path) -> Volume:
         )
     data = np.ndarray(shape, dtype, buffer, offset, order="F")
     slope, intercept = header.get_slope_inter()
-    return _volume(data, header, None, slope or 1.0, intercept or 0.0)
+    volume = _volume(data, header, None, slope or 1.0, intercept or 0.0)
+    return _with_names(volume, bytes(buffer[header.single_vox_offset : offset]))
 
 
 def from_nibabel(image: Any) -> Volume:
@@ -48,7 +53,8 @@ def from_nibabel(image: Any) -> Volume:
     data = np.asanyarray(image.dataobj)
     if not hasattr(image.header, "get_sform"):
         return Volume(data, image.affine)
-    return _volume(data, image.header, image.affine)
+    extensions = b"".join(extension.content for extension in image.header.extensions)
+    return _with_names(_volume(data, image.header, image.affine), extensions)
 
 
 def write_nifti(
@@ -67,6 +73,19 @@ def write_nifti(
         image.header["toffset"] = times[0]
     with replacing(path) as draft:
         image.to_filename(draft)
+
+
+def _with_names(volume: Volume, extensions: bytes) -> Volume:
+    """Add the names of a label table in the header's extensions, as TotalSegmentator writes it."""
+    table = _LABEL_TABLE.search(extensions)
+    if table is None:
+        return volume
+    try:
+        labels = ElementTree.fromstring(table[0]).iter("Label")
+        names = [Segment((item.text or "").strip(), int(item.attrib["Key"])) for item in labels]
+    except (ElementTree.ParseError, KeyError, ValueError):
+        return volume  # the voxels are sound, and their labels can still be chosen by number
+    return replace(volume, names=tuple(name for name in names if name.number != 0))
 
 
 def _parse_header(head: bytes) -> Any:

@@ -1,7 +1,5 @@
-"""From whatever the user has to an image and a mask on one grid."""
+"""From whatever the user has to an image, or to a map of labels."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _itk, dicom
-from ._align import align, pair_by_index, union
-from ._labels import Label, choose_segments, select
+from ._label_maps import ContourMap, LabelMap, VoxelMap
+from ._labels import Label
 from ._nifti import from_nibabel, read_nifti
 from ._picture import read_picture
-from ._source import Source, describe, format_of
+from ._source import Source, describe, format_of, reading
 from ._volume import UnreadableError, Volume, scaling
+
+_PARSED_SIZE = 4  # what pydicom's objects take, as a multiple of their file's size
 
 
 class Options(NamedTuple):
@@ -45,78 +45,31 @@ def content_of(source: Source) -> tuple[list[Path], object]:
     return [], _read_volume(source, "image", Options())
 
 
-def read_pair(
-    image_source: Source, mask_source: Source, options: Options
-) -> tuple[Volume, np.ndarray, np.ndarray]:
-    """Return the image, the mask's bounding box as booleans, and that box's first index."""
-    if mask_source is not None and format_of(mask_source) == "dicom":
-        with reading(mask_source, "mask"):
-            contours = dicom.open_contours(mask_source)
-        if contours is not None:
-            return _read_contoured(image_source, mask_source, contours, options)
-    image = _read_image(image_source, options)
-    if mask_source is None:
-        return image, np.ones(image.shape, dtype=bool), np.zeros(3, dtype=int)
-    return _paired(image, _read_volume(mask_source, "mask", Options(suv=False)), options.label)
+def read_label_map(source: Source) -> LabelMap:
+    """Read a mask with all its labels."""
+    if format_of(source) == "dicom":
+        with reading(source, "mask"):
+            header = dicom.find_contours(source)
+            contours = header and dicom.contours_in(header)
+        if header and contours:
+            return ContourMap(contours, source, _PARSED_SIZE * header.path.stat().st_size)
+    return VoxelMap(_read_volume(source, "mask", Options(suv=False)))
 
 
-@contextlib.contextmanager
-def reading(source: Source, role: str) -> Iterator[None]:
-    """Turn any failure to read a source into an error that names it."""
-    for path in source if isinstance(source, tuple) else [source]:
-        if isinstance(path, Path) and not path.exists():
-            raise FileNotFoundError(f"The {role} {describe(path)} does not exist. Check the path.")
-    try:
-        with dicom.quiet() if format_of(source) == "dicom" else contextlib.nullcontext():
-            yield
-    except MemoryError:
-        raise
-    except Exception as error:  # each library has its own exceptions for a damaged file
-        reason = str(error)
-        if not isinstance(error, UnreadableError):
-            detail = reason.strip().rpartition("\n")[2]
-            reason = (
-                f"it is damaged, or not of the format that its name says ({detail}). Copy or "
-                "export it again."
+def index_series(source: Source, role: str = "image") -> dicom.SeriesIndex:
+    """List the series in a DICOM folder, file or list of files."""
+    with reading(source, role):
+        if isinstance(source, Path) and source.is_file() and not dicom.is_dicom(source):
+            raise UnreadableError(
+                "its format is not supported. Give DICOM, NIfTI (.nii, .nii.gz), NRRD, MHA, PNG "
+                "or TIFF."
             )
-        raise ValueError(f"Cannot read the {role} {describe(source)}: {reason}") from error
+        return dicom.SeriesIndex(source)
 
 
-def _paired(image: Volume, mask: Volume, label: Label) -> tuple[Volume, np.ndarray, np.ndarray]:
-    if image.frame != "world" or mask.frame != "world":
-        image, mask = pair_by_index(image, mask)
-    return image, *align(select(mask, label, image), image)
-
-
-def _read_contoured(
-    image_source: Source, mask_source: Source, contours: dicom.Contours, options: Options
-) -> tuple[Volume, np.ndarray, np.ndarray]:
-    chosen = choose_segments(contours.segments, options.label)
-    with reading(mask_source, "mask"):
-        references = contours.references(chosen)
-    image = _read_image(image_source, options, references)
-    if image.uids and not references.best({"image": image.uids}):
-        raise ValueError(
-            f"The mask {describe(mask_source)} belongs to another scan: neither its frame of "
-            "reference nor its referenced slices are the image's. Give the series that it was "
-            "drawn on; scan_dicom finds it."
-        )
-    on_image = not image.uids.isdisjoint(references.slices | references.series)
-    with reading(mask_source, "mask"):
-        masks = [contours.draw(segment, image, on_image) for segment in chosen]
-    if image.frame != "world" and masks[0].frame == "world":
-        raise ValueError(
-            f"The mask {describe(mask_source)} is in patient coordinates, and the image has no "
-            "position. Give the image as DICOM, NIfTI, NRRD or MHA."
-        )
-    masks = [mask for mask in masks if mask.data.any()] or masks
-    return image, *union([_paired(image, mask, None)[1:] for mask in masks])
-
-
-def _read_image(
-    source: Source, options: Options, references: dicom.References | None = None
-) -> Volume:
-    image = _read_volume(source, "image", options, references)
+def read_image(source: Source, options: Options, index: dicom.SeriesIndex | None = None) -> Volume:
+    """Read an image. The `index` of a DICOM source saves reading the other series' headers."""
+    image = _read_volume(source, "image", options, index)
     if options.spacing is not None:
         if image.frame == "world":
             raise ValueError(
@@ -140,8 +93,12 @@ def _read_image(
 
 
 def _read_volume(
-    source: Source, role: str, options: Options, references: dicom.References | None = None
+    source: Source, role: str, options: Options, index: dicom.SeriesIndex | None = None
 ) -> Volume:
+    if format_of(source) == "dicom":
+        index = index or index_series(source, role)
+        with reading(source, role):
+            return dicom.read_series(index.headers(index.choose(options.series)), options.suv)
     with reading(source, role):
         match format_of(source):
             case "array":
@@ -154,11 +111,4 @@ def _read_volume(
                 return read_nifti(source)
             case "itk_file":
                 return _itk.read_itk(source)
-            case "picture":
-                return read_picture(source, as_mask=role == "mask")
-        if isinstance(source, Path) and source.is_file() and not dicom.is_dicom(source):
-            raise UnreadableError(
-                "its format is not supported. Give DICOM, NIfTI (.nii, .nii.gz), NRRD, MHA, PNG "
-                "or TIFF."
-            )
-        return dicom.read_series(source, options.series, options.suv, references)
+        return read_picture(source, as_mask=role == "mask")

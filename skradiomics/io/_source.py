@@ -1,13 +1,15 @@
 """What a user can give as an image or a mask."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _itk, _picture
-from ._volume import Volume
+from . import _itk, _picture, dicom
+from ._volume import UnreadableError, Volume
 
 Source: TypeAlias = Any
 """An absolute Path or a tuple of them, an ndarray, a Volume, or a nibabel or SimpleITK image."""
@@ -55,3 +57,25 @@ def describe(source: Source) -> str:
     if isinstance(source, np.ndarray | Volume):
         return f"<array {'×'.join(map(str, source.shape))}>"
     return f"<{type(source).__name__}>"
+
+
+@contextlib.contextmanager
+def reading(source: Source, role: str) -> Iterator[None]:
+    """Turn any failure to read a source into an error that names it."""
+    for path in source if isinstance(source, tuple) else [source]:
+        if isinstance(path, Path) and not path.exists():
+            raise FileNotFoundError(f"The {role} {describe(path)} does not exist. Check the path.")
+    try:
+        with dicom.quiet() if format_of(source) == "dicom" else contextlib.nullcontext():
+            yield
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has its own exceptions for a damaged file
+        reason = str(error)
+        if not isinstance(error, UnreadableError):
+            detail = reason.strip().rpartition("\n")[2]
+            reason = (
+                f"it is damaged, or not of the format that its name says ({detail}). Copy or "
+                "export it again."
+            )
+        raise ValueError(f"Cannot read the {role} {describe(source)}: {reason}") from error

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ MAX_VOXELS = 2**30
 """The most voxels, over all frames, that an image or mask may hold."""
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+Frame: TypeAlias = Literal["world", "array", "picture"]
 
 
 class UnreadableError(ValueError):
@@ -26,6 +28,37 @@ class Segment(NamedTuple):
     layer: int = 0
 
 
+class ImageInfo(NamedTuple):
+    """All that is known of an image but its voxels.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The number of voxels along x, y and z.
+    affine : ndarray of shape (4, 4)
+        Maps voxel indices to RAS coordinates in mm.
+    frame : {"world", "array", "picture"}
+        Only a "world" image has a known position. A "picture" has axes (row, column).
+    dtype : numpy.dtype
+        The type in which the voxels are stored.
+    slope, intercept : float
+        Real values are ``stored * slope + intercept``.
+    times : ndarray of shape (t,) or None
+        Frame times in seconds, where the source records them.
+    uids : frozenset of str
+        The identifiers by which a DICOM contour can refer to this image.
+    """
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+    frame: Frame
+    dtype: np.dtype
+    slope: float
+    intercept: float
+    times: np.ndarray | None
+    uids: frozenset[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     """Voxels as stored, with the geometry and the scaling that give them meaning.
@@ -34,28 +67,23 @@ class Volume:
     ----------
     data : ndarray of shape (x, y, z) or (x, y, z, t)
         In the stored type and memory order. A 2D image has one slice.
-    affine : ndarray of shape (4, 4)
-        Maps voxel indices to RAS coordinates in mm.
-    frame : {"world", "array", "picture"}
-        Only a "world" volume has a known position. A "picture" has axes (row, column).
-    slope, intercept : float
-        Real values are ``data * slope + intercept``.
-    times : ndarray of shape (t,) or None
-        Frame times in seconds, where the source records them.
+    affine, frame, slope, intercept, times, uids
+        As in :class:`ImageInfo`.
     segments : tuple of Segment
         The named structures of a segmentation, whose layers lie along the fourth axis.
-    uids : frozenset of str
-        The identifiers by which a DICOM contour can refer to this image.
+    names : tuple of Segment
+        What a label map's header calls its values. It may list values that the map lacks.
     """
 
     data: np.ndarray
     affine: np.ndarray
-    frame: Literal["world", "array", "picture"] = "world"
+    frame: Frame = "world"
     slope: float = 1.0
     intercept: float = 0.0
     times: np.ndarray | None = None
     segments: tuple[Segment, ...] = ()
     uids: frozenset[str] = frozenset()
+    names: tuple[Segment, ...] = ()
 
     def __post_init__(self) -> None:
         data = self.data
@@ -79,13 +107,31 @@ class Volume:
         """The number of voxels along x, y and z."""
         return self.data.shape[:3]
 
+    @property
+    def info(self) -> ImageInfo:
+        """All but the voxels."""
+        scale = self.data.dtype, self.slope, self.intercept
+        return ImageInfo(self.shape, self.affine, self.frame, *scale, self.times, self.uids)
+
     def values(self, box: tuple[slice, ...] = ()) -> np.ndarray:
         """Copy the real values within `box` to a C-ordered float64 array."""
-        values = np.array(self.data[box], dtype=np.float64, order="C")
-        if (self.slope, self.intercept) != (1, 0):
-            values *= self.slope
-            values += self.intercept
-        return values
+        return real_values(self.data[box], self.slope, self.intercept)
+
+
+def real_values(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    """Copy stored voxels to a C-ordered float64 array of the values that they stand for."""
+    values = np.array(stored, dtype=np.float64, order="C")
+    if (slope, intercept) != (1, 0):
+        values *= slope
+        values += intercept
+    return values
+
+
+def moved_to(affine: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Return the affine of a part of a grid that begins at the index `start`."""
+    moved = affine.copy()
+    moved[:3, 3] += affine[:3, :3] @ start
+    return moved
 
 
 def spacing_of(affine: np.ndarray) -> np.ndarray:

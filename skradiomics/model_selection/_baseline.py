@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .._utils.target import Target
+from ..parts import whole_tumor
 from ..region import Cases, Region, as_frame, region_columns
 from ..survival import GroupLassoCox, HorizonClassifier
 
@@ -55,4 +56,4 @@ def volume_model(outcome: Target) -> Pipeline:
 
 
 def _volume(region: Region) -> float:
-    return region.volume
+    return whole_tumor(region).volume

@@ -3,6 +3,8 @@
 from ._intensity import Normalize, Resegment
 from ._interpolate import SUPPORT as SUPPORT
 from ._interpolate import interpolate as interpolate
+from ._lesions import find_lesions as find_lesions
+from ._lesions import lesions_of as lesions_of
 from ._lesions import split_lesions
 from ._perturb import Perturb
 from ._register import Register

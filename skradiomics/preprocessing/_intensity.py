@@ -1,13 +1,22 @@
 """Steps that choose or rescale intensities."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from .._utils.validation import check_number, check_option
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region
+from ..region import (
+    BaseRegionPreprocessor,
+    ColumnChoice,
+    LazyImage,
+    Margin,
+    Patch,
+    StoredValues,
+    region_columns,
+)
+
+_AT_A_TIME = 2**16  # values, which then stay in the processor's cache
 
 
 class Resegment(BaseRegionPreprocessor):
@@ -33,6 +42,8 @@ class Resegment(BaseRegionPreprocessor):
     (array([40., 60.]), 4.0)
     """
 
+    keeps_image = True
+
     def __init__(
         self,
         lower: float | None = None,
@@ -50,14 +61,16 @@ class Resegment(BaseRegionPreprocessor):
             None if self.upper == np.inf else self.upper,
         )
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         lower, upper = self._range()
         check_number(lower, "lower", optional=True)
         check_number(upper, "upper", at_least=lower, optional=True)
         check_number(self.n_sigma, "n_sigma", above=0, optional=True)
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(margin)
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
+
+    def process(self, patch: Patch) -> Patch:
         patch.require_static()
         lower, upper = self._range()
         patch = patch.replace(
@@ -115,7 +128,7 @@ class Normalize(BaseRegionPreprocessor):
         self.reference = reference
         self.percentiles = percentiles
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_option(self.method, "method", ("zscore", "percentiles", "ratio"))
         if np.shape(self.percentiles) != (2,):
             raise ValueError(f"percentiles must be two numbers; got {self.percentiles!r}.")
@@ -123,32 +136,33 @@ class Normalize(BaseRegionPreprocessor):
         check_number(low, "The first of percentiles", at_least=0)
         check_number(high, "The second of percentiles", above=low, at_most=100)
 
-    def _companion(self) -> str | Mapping[str, str] | None:
-        return None if self.reference in ("image", "mask") else self.reference
+    @property
+    def ignores_mask(self) -> bool:  # type: ignore[override]
+        return self.reference != "mask"
 
-    def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
-        if isinstance(self._companion(), str) and len(targets) > 1:
+    def helper_columns(self) -> Mapping[str, ColumnChoice]:
+        return {"reference": None if self.reference in ("image", "mask") else self.reference}
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        super().fit(X, y)
+        scans = [name for name in region_columns(self.check_input(X)) if name != self.reference]
+        if isinstance(self.helper_columns()["reference"], str) and len(scans) > 1:
             raise ValueError(
-                f"One reference cannot scale the different scans in {list(targets)}. Give each "
-                "its own, as in reference={'pre': 'pre_muscle', 'post': 'post_muscle'}."
+                f"One reference cannot scale the different scans in {scans}. Give each its own, "
+                "as in reference={'pre': 'pre_muscle', 'post': 'post_muscle'}."
             )
+        return self
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(margin)
-        if context:
-            values = context[0].intensities()
-        elif self.reference == "mask":
-            values = patch.intensities()
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
+
+    def process(self, patch: Patch) -> Patch:
+        rule = self.method, tuple(self.percentiles)
+        if self.reference == "image":
+            shift, scale = patch.whole_image.once(_scale_of_image, *rule)
         else:
-            values = read(Margin(np.inf)).image
-            values = values[np.isfinite(values)]
-        if self.method == "ratio":
-            shift, scale = 0.0, values.mean()
-        elif self.method == "zscore":
-            shift, scale = values.mean(), values.std() * (np.ptp(values) > 0)
-        else:
-            shift, high = np.percentile(values, self.percentiles)
-            scale = high - shift
+            tissue = patch if self.reference == "mask" else patch.context["reference"]
+            shift, scale = _scale_of(StoredValues(tissue.intensities().ravel()), *rule)
         if not scale > 0:
             problem = "mean is not positive" if self.method == "ratio" else "values have no spread"
             raise ValueError(
@@ -160,3 +174,42 @@ class Normalize(BaseRegionPreprocessor):
             lower=None if patch.lower is None else (patch.lower - shift) / scale,
             upper=None if patch.upper is None else (patch.upper - shift) / scale,
         )
+
+
+def _scale_of_image(
+    image: LazyImage, method: str, percentiles: tuple[float, ...]
+) -> tuple[float, float]:
+    return _scale_of(image.finite_values(), method, percentiles)
+
+
+def _scale_of(
+    values: StoredValues, method: str, percentiles: tuple[float, ...]
+) -> tuple[float, float]:
+    """Return what to subtract from the intensities, and what to divide them by."""
+    if method == "percentiles":
+        low, high = np.percentile(values.real(), percentiles, overwrite_input=True)
+        return low, high - low
+    count = len(values.data)
+    mean = _sum(values.real, 0, count) / count
+    if method == "ratio":
+        return 0.0, mean
+
+    def squares(part: slice) -> np.ndarray:
+        deviations = values.real(part)
+        deviations -= mean
+        return np.square(deviations, out=deviations)
+
+    varies = values.data.min() < values.data.max()
+    return mean, np.sqrt(_sum(squares, 0, count) / count) * varies
+
+
+def _sum(terms: Callable[[slice], np.ndarray], start: int, stop: int) -> float:
+    """Sum the terms of a whole scan without holding them all.
+
+    The range is halved as NumPy's pairwise sum halves it. The result then equals NumPy's to the
+    last bit, which decides on which side of a bin's edge a normalised whole number falls.
+    """
+    if stop - start <= _AT_A_TIME:
+        return float(terms(slice(start, stop)).sum())
+    middle = start + (stop - start) // 2 // 8 * 8
+    return _sum(terms, start, middle) + _sum(terms, middle, stop)

@@ -11,7 +11,7 @@ from .._utils.jit import kernel
 # The voxels around a point that its value depends on. A cubic spline's dependence falls by a
 # factor of 3.7 with each voxel, and is below rounding error at this distance.
 SUPPORT = {"nearest": 2, "linear": 3, "cubic": 24}
-_EDGE_COPIES = 12
+EDGE_COPIES = 12
 _TIE = 1e-9
 
 
@@ -68,9 +68,9 @@ def _along_axes(
         if method == "linear":
             index, weights = np.minimum(first[:, None] + [0, 1], size - 1), np.stack([1 - t, t], 1)
         else:
-            lines = np.pad(lines - level, [(0, 0), (_EDGE_COPIES,) * 2, (0, 0)], mode="edge")
+            lines = np.pad(lines - level, [(0, 0), (EDGE_COPIES,) * 2, (0, 0)], mode="edge")
             ndimage.spline_filter1d(lines, axis=1, output=lines, mode="reflect")
-            index, weights = first[:, None] + np.arange(-1, 3) + _EDGE_COPIES, _spline_weights(t)
+            index, weights = first[:, None] + np.arange(-1, 3) + EDGE_COPIES, _spline_weights(t)
         result = np.empty((len(lines), len(t), lines.shape[2]))
         _weighted_sums(np.require(lines, requirements=["C", "W"]), index, weights, result)
         values = result.reshape(*before, len(t), *after)

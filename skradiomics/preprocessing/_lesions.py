@@ -9,16 +9,18 @@ import pandas as pd
 from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
+from .._utils.box import Box, box_of
 from .._utils.validation import check_number, listing
 from ..region import (
+    OTHER_LESIONS,
     BaseRegionPreprocessor,
     Cases,
     Margin,
     Patch,
-    Reader,
     Region,
     as_frame,
     region_columns,
+    remember,
 )
 
 
@@ -87,7 +89,7 @@ def split_lesions(
         raise ValueError(f"Set column= to one of the columns that hold Regions: {list(found)}.")
     ids = frame.index.tolist()
     cases = Cases(found[column], list(map(repr, ids)), n_jobs=n_jobs, memory=memory)
-    sizes = cases.measure(partial(_sizes, min_distance=min_distance))
+    sizes = cases.measure(partial(lesion_sizes, min_distance=min_distance))
     kept = np.array([np.count_nonzero(counts >= min_voxels) for counts in sizes])
     if not kept.all():
         warnings.warn(
@@ -97,41 +99,81 @@ def split_lesions(
         )
     lesions = frame.iloc[np.repeat(np.arange(len(frame)), kept)].copy()
     lesions[column] = [
-        Lesion(number, min_distance).fit_transform([region]).iloc[0, 0]
+        lesion
         for region, count in zip(found[column], kept, strict=True)
-        for number in range(1, count + 1)
+        if region is not None
+        for lesion in lesions_of(region, count, min_distance)
     ]
     dropped = pd.Series([len(counts) for counts in sizes] - kept, frame.index, name="n_dropped")
     return Lesions(lesions, lesions.index.to_numpy(), dropped)
 
 
 class Lesion(BaseRegionPreprocessor):
-    """Keep the lesion of one rank in size."""
+    """Keep the lesion of one rank in size, and note where the others are."""
+
+    keeps_image = takes_a_part = True
 
     def __init__(self, number: int, min_distance: float) -> None:
         self.number = number
         self.min_distance = min_distance
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(margin)
-        return patch.with_mask(_number_lesions(patch, self.min_distance) == self.number)
+    def __str__(self) -> str:
+        return f"lesion {self.number}"
+
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
+
+    def process(self, patch: Patch) -> Patch:
+        box, inside = find_lesions(patch, self.min_distance)[self.number - 1]
+        near = patch.margin.around(box, patch.spacing, patch.mask.shape)
+        patch, mask = patch.crop(near), np.zeros(near.shape, dtype=bool)
+        mask[box.within(near)] = inside
+        others = other_lesions(patch) | (patch.mask & ~mask)
+        return patch.with_mask(mask).with_part(OTHER_LESIONS, others)
 
 
-def _sizes(region: Region, min_distance: float) -> np.ndarray:
-    return np.bincount(_number_lesions(region.load(dynamic=None), min_distance).ravel())[1:]
+def lesions_of(region: Region, count: int, min_distance: float) -> list[Region]:
+    """Return a Region for each of a mask's `count` largest lesions."""
+    steps = (Lesion(number, min_distance) for number in range(1, count + 1))
+    return [region.with_step(step) for step in steps]
 
 
-def _number_lesions(patch: Patch, min_distance: float) -> np.ndarray:
+def lesion_sizes(region: Region, min_distance: float) -> np.ndarray:
+    """Count the voxels of each lesion, the largest first."""
+    lesions = find_lesions(region.load(dynamic=None), min_distance)
+    return np.array([np.count_nonzero(inside) for _, inside in lesions])
+
+
+def find_lesions(patch: Patch, min_distance: float) -> list[tuple[Box, np.ndarray]]:
+    """Return each lesion's box in the patch and its voxels there, the largest first."""
+    hull = box_of(patch.mask)  # the same whatever the patch's margin
+    found = remember(_separate, patch.mask[hull], patch.spacing, min_distance)
+    return [(box.shifted(hull.start), inside) for box, inside in found]
+
+
+def other_lesions(patch: Patch) -> np.ndarray:
+    """Mark the voxels of the patient's other lesions, if this is known to be one of several."""
+    return patch.parts.get(OTHER_LESIONS, False) & ~patch.mask
+
+
+def _separate(
+    mask: np.ndarray, spacing: np.ndarray, min_distance: float
+) -> list[tuple[Box, np.ndarray]]:
+    numbers = _number_lesions(mask, spacing, min_distance)
+    boxes = enumerate(map(Box, ndimage.find_objects(numbers)), 1)
+    return [(box, numbers[box] == number) for number, box in boxes]
+
+
+def _number_lesions(mask: np.ndarray, spacing: np.ndarray, min_distance: float) -> np.ndarray:
     """Label the lesions from 1, the largest first."""
-    parts, n_parts = ndimage.label(patch.mask, np.ones((3, 3, 3)))
+    parts, n_parts = ndimage.label(mask, np.ones((3, 3, 3)))
     sizes = np.bincount(parts.ravel())[1:]
     largest = sizes.argmax() + 1
     joined = DisjointSet(range(1, n_parts + 1))
     for part, box in enumerate(ndimage.find_objects(parts), 1):
-        if part != largest:  # its neighbours find it
-            start, stop = np.array([(side.start, side.stop) for side in box]).T
-            near = parts[Margin(min_distance).around(start, stop, patch.spacing, parts.shape)]
-            distance = ndimage.distance_transform_edt(near != part, patch.spacing)
+        if min_distance and part != largest:  # its neighbours find it
+            near = parts[Margin(min_distance).around(Box(box), spacing, parts.shape)]
+            distance = ndimage.distance_transform_edt(near != part, spacing)
             for other in np.unique(near[(distance < min_distance - 1e-6) & (near > 0)]):
                 joined.merge(part, int(other))
     lesions = [np.array(sorted(members)) for members in joined.subsets()]

@@ -1,17 +1,19 @@
 """Small random changes to a scan and its contour, as a repeated examination would bring."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 from sklearn.utils import check_random_state
 
+from .._utils.box import Box, box_of
 from .._utils.gaps import fill_gaps
 from .._utils.validation import check_number
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region, fingerprint
+from ..region import BaseRegionPreprocessor, Margin, Patch, fingerprint, remember
 from ._interpolate import SUPPORT
+from ._motion import Motion
 from ._ring import signed_distance
 
 
@@ -61,49 +63,98 @@ class Perturb(BaseRegionPreprocessor):
         self.growth = growth
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.shift, "shift", at_least=0)
         check_number(self.rotation, "rotation", at_least=0, at_most=180)
         check_number(self.noise, "noise", at_least=0)
         check_number(self.growth, "growth", at_least=0, below=1)
 
-    def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
+    def fit(self, X: Any, y: Any = None) -> Self:
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        return super().fit(X, y)
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        lesion = read(Margin(voxels=1))
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin  # how much more is needed depends on the case's draw
+
+    def process(self, patch: Patch) -> Patch:
+        lesion = patch.with_margin(Margin(voxels=1))
         rng = np.random.default_rng([self.seed_, int(fingerprint(lesion.intensities()), 16)])
-        free = np.array(lesion.grid_shape) > 1
+        motion = self._draw_motion(lesion, rng)
+        count = np.count_nonzero(lesion.mask) * (1 + rng.uniform(-1, 1) * self.growth)
+        noise_seed = _draw_seed(rng) if self.noise else None
+        inside, drawn = _moved_contour(lesion, motion, max(round(count), 1), _draw_seed(rng))
+
+        box = patch.margin.around(drawn, patch.spacing, patch.grid_shape)
+        source = _with_box(patch, motion.source(box, SUPPORT["cubic"]))
+        move = partial(motion.move, held=source.box, box=box)
+
+        def move_values(image: np.ndarray, level: float) -> np.ndarray:
+            # Taking a typical level out keeps a constant image exactly constant.
+            known = np.isfinite(image)
+            moved = move(fill_gaps(image, "mean", layers=6, level=level) - level, order=3) + level
+            return moved if known.all() else np.where(move(known, order=0), moved, np.nan)
+
+        image = move_values(source.image, lesion.intensities().min())
+        if noise_seed is not None:
+            noise = _white_noise(box, patch.grid_shape, image.shape[3:], noise_seed)
+            image += self.noise * _noise_level(lesion) * noise
+        mask = np.zeros(box.shape, dtype=bool)
+        mask[drawn.within(box)] = inside
+        excluded = source.mask & ~source.intensity_mask
+        moved = source.replace(
+            image=image,
+            mask=mask,
+            intensity_mask=~move(excluded, order=0) if excluded.any() else mask,
+            offset=box.start,
+            channels={name: move_values(values, 0.0) for name, values in source.channels.items()},
+            parts={name: move(part, order=0) for name, part in source.parts.items()},
+        )
+        return moved.with_mask(mask)
+
+    def _draw_motion(self, lesion: Patch, rng: np.random.Generator) -> Motion:
+        """Draw a shift, and a turn about the contour's centre; a 2D image stays in its plane."""
+        free, spacing = np.array(lesion.grid_shape) > 1, lesion.spacing
         shift = rng.uniform(-1, 1, 3) * self.shift * free
         axis = rng.normal(size=3) if free.all() else (~free).astype(float)
         angle = np.radians(rng.uniform(-1, 1) * self.rotation) * (free.sum() > 1)
-        volume = np.count_nonzero(lesion.mask) * (1 + rng.uniform(-1, 1) * self.growth)
-
-        radius = np.linalg.norm(lesion.mask.shape * lesion.spacing * free)
-        travel = np.linalg.norm(shift) + (abs(angle) + self.growth) * radius
-        wide = margin.mm + margin.voxels * lesion.spacing.max()
-        patch = read(Margin(travel + wide * (1 + 2 * abs(angle)), SUPPORT["cubic"]))
-        centre = ndimage.center_of_mass(lesion.mask) + lesion.offset - patch.offset
         turn = Rotation.from_rotvec(angle * axis / np.linalg.norm(axis)).as_matrix()
-        matrix = turn * patch.spacing / patch.spacing[:, None]
-        offset = centre - matrix @ centre + shift / patch.spacing
+        matrix = turn * spacing / spacing[:, None]
+        centre = ndimage.center_of_mass(lesion.mask) + lesion.offset
+        return Motion(matrix, centre - matrix @ centre + shift / spacing, lesion.grid_shape)
 
-        def move(values: np.ndarray, order: int) -> np.ndarray:
-            if values.ndim == 4:
-                return np.stack([move(frame, order) for frame in np.moveaxis(values, 3, 0)], 3)
-            if not (angle or shift.any()):
-                return values
-            return ndimage.affine_transform(values, matrix, offset, order=order, mode="nearest")
 
-        known, level = np.isfinite(patch.image), lesion.intensities().min()
-        image = fill_gaps(patch.image, "mean", layers=6, level=level)
-        image = np.where(move(known, 0), move(image - level, 3) + level, np.nan)
-        if self.noise:
-            image += self.noise * _noise_level(lesion) * _white_noise(patch, rng)
-        depth = move(signed_distance(patch.mask, patch.spacing, patch.grid_shape), 1)
-        mask = _deepest(depth, max(round(volume), 1), patch, rng)
-        excluded = move(patch.mask & ~patch.intensity_mask, 0)
-        return patch.replace(image=image, mask=mask, intensity_mask=~excluded).with_mask(mask)
+def _with_box(patch: Patch, box: Box) -> Patch:
+    """Return a box of the case that `patch` was cut from."""
+    lesion = box_of(patch.mask).shifted(patch.offset)
+    by_axis = np.maximum(lesion.start - box.start, box.stop - lesion.stop).clip(min=0)
+    patch = patch.widen(Margin(voxels=by_axis))
+    return patch.crop(box.within(patch.box))
+
+
+def _moved_contour(
+    lesion: Patch, motion: Motion, count: int, seed: np.uint64
+) -> tuple[np.ndarray, Box]:
+    """Mark the `count` voxels that lie deepest in the moved contour, and return their box.
+
+    Depths are computed near the contour, and further out only if it grows that far.
+    """
+    spacing, shape = lesion.spacing, lesion.grid_shape
+    own = box_of(lesion.mask)
+    reach = spacing.max()
+    while True:
+        near = Margin(reach, voxels=1).around(own.shifted(lesion.offset), spacing, shape)
+        mask = np.zeros(near.shape, dtype=bool)
+        mask[own.shifted(lesion.offset).within(near)] = lesion.mask[own]
+        distance = remember(signed_distance, mask, spacing, shape)  # for every draw of this case
+        box = motion.inverse().source(near, 1).hull(near)
+        depth = motion.move(distance, near, box, order=1)
+        depth += 1e-4 * _white_noise(box, shape, (), seed)  # chooses among equals
+        rank = min(count, depth.size) - 1
+        edge = np.partition(depth, rank, axis=None)[rank]
+        if edge < reach - 0.3 * spacing.max() or near.shape == shape:
+            drawn = box_of(depth <= edge)
+            return depth[drawn] <= edge, drawn.shifted(box.start)
+        reach *= 2
 
 
 def _noise_level(patch: Patch) -> float:
@@ -117,20 +168,17 @@ def _noise_level(patch: Patch) -> float:
     return float(np.median(np.abs(values)) / special.ndtri(0.75)) if axes and values.size else 0.0
 
 
-def _white_noise(patch: Patch, rng: np.random.Generator, frames: bool = True) -> np.ndarray:
-    """Draw standard normal values that depend on each voxel's index, not on the patch's margin."""
-    shape = patch.image.shape if frames else patch.mask.shape
-    starts = [*patch.offset, 0][: len(shape)]
-    index = np.ix_(*[np.arange(n) + start for n, start in zip(shape, starts, strict=True)])
-    state = np.ravel_multi_index(index, patch.grid_shape + shape[3:]).astype(np.uint64)
-    state = (state + rng.integers(2**63, dtype=np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+def _draw_seed(rng: np.random.Generator) -> np.uint64:
+    return rng.integers(2**63, dtype=np.uint64)
+
+
+def _white_noise(
+    box: Box, shape: tuple[int, ...], frames: tuple[int, ...], seed: np.uint64
+) -> np.ndarray:
+    """Draw standard normal values that depend on each voxel's index, and not on the box."""
+    index = np.ix_(*(np.arange(side.start, side.stop) for side in box), *map(np.arange, frames))
+    state = np.ravel_multi_index(index, shape + frames).astype(np.uint64)
+    state = (state + seed) * np.uint64(0x9E3779B97F4A7C15)
     for bits, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64
         state = (state ^ (state >> np.uint64(bits))) * np.uint64(factor)
     return special.ndtri(((state >> np.uint64(12)) + 0.5) / 2**52)
-
-
-def _deepest(depth: np.ndarray, count: int, patch: Patch, rng: np.random.Generator) -> np.ndarray:
-    """Mark the `count` voxels that lie deepest in the contour, choosing among equals at random."""
-    depth = depth + 1e-4 * _white_noise(patch, rng, frames=False)
-    rank = min(count, depth.size) - 1
-    return depth <= np.partition(depth, rank, axis=None)[rank]

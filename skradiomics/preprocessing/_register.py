@@ -1,13 +1,13 @@
 """Carrying a baseline contour to follow-up scans."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .._utils.names import baseline_of
 from ..io import move_mask
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader, Region, remember
+from ..region import BaseRegionPreprocessor, Patch, Region, region_columns, remember
 from ._rigid import rigid_motion
 
 
@@ -21,8 +21,8 @@ class Register(BaseRegionPreprocessor):
     Parameters
     ----------
     baseline : str, default="pre"
-        The column of `X` that holds the contours. With columns named ``visit__sequence`` it is
-        the visit, and each scan is registered to the baseline of its own sequence.
+        The column of `X` that holds the contours. With columns named like ``pre__t1`` or
+        ``t1__pre`` it is the visit, and each scan is registered to its own sequence's baseline.
 
     Examples
     --------
@@ -39,31 +39,36 @@ class Register(BaseRegionPreprocessor):
     array([26, 28,  0])
     """
 
+    keeps_image = True
+    contour_from = "baseline"
+
     def __init__(self, baseline: str = "pre") -> None:
         self.baseline = baseline
 
     def _baseline_of(self, column: str) -> str:
-        found = baseline_of(column, self._columns, self.baseline)
+        found = baseline_of(column, self.input_names(), self.baseline)
         if found is None:
             raise ValueError(
                 f"Found no one baseline {self.baseline!r} for the column {column!r} among "
-                f"{self._columns}. Name the columns like 'pre' and 'post', or 'pre__t1' and "
+                f"{self.input_names()}. Name the columns like 'pre' and 'post', or 'pre__t1' and "
                 "'post__t1', or set baseline=."
             )
         return found
 
-    def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
-        for column in targets:
+    def fit(self, X: Any, y: Any = None) -> Self:
+        super().fit(X, y)
+        for column in region_columns(self.check_input(X)):
             self._baseline_of(column)
+        return self
 
-    def _contexts(self, frame: pd.DataFrame, column: str) -> list[tuple[Any, ...] | None]:
+    def contexts(self, X: pd.DataFrame, column: str) -> list[dict[str, Any] | None]:
         baseline = self._baseline_of(column)
         if baseline == column:
-            return [None] * len(frame)
-        return [(cell if isinstance(cell, Region) else None,) for cell in frame[baseline]]
+            return [None] * len(X)
+        return [{"baseline": cell if isinstance(cell, Region) else None} for cell in X[baseline]]
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        baseline, later = context[0].load(np.inf), read(Margin(np.inf))
+    def process(self, patch: Patch) -> Patch:
+        baseline, later = patch.context["baseline"].load(np.inf), patch.widen(np.inf)
         later.require_static()
         flat = [patch.grid_shape[2] == 1 for patch in (baseline, later)]
         if flat[0] != flat[1]:
@@ -73,11 +78,14 @@ class Register(BaseRegionPreprocessor):
             for patch in (baseline, later)
         )
         motion = remember(rigid_motion, baseline.image, fixed, later.image, moving)
-        mask = move_mask(baseline.mask, np.linalg.solve(moving, motion @ fixed), later.mask.shape)
+        carry = np.linalg.solve(moving, motion @ fixed)
+        mask = move_mask(baseline.mask, carry, later.mask.shape)
         kept = mask.sum() * np.linalg.det(moving) / (baseline.mask.sum() * np.linalg.det(fixed))
         if abs(kept) < 0.5:
             raise ValueError(
                 "After registration the baseline's contour lies mostly outside the follow-up "
                 "scan. Check that this scan covers the lesion."
             )
-        return later.with_mask(mask)
+        # The baseline's other lesions come along, for a ring or a surround to leave out.
+        parts = {name: move_mask(x, carry, mask.shape) for name, x in baseline.parts.items()}
+        return later.with_mask(mask).replace(parts=parts)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.box import bounding_box
+from .._utils.box import Box, bounding_box, box_of
 from .._utils.validation import check_number, check_option
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
+from ..io import moved_to
+from ..region import BaseRegionPreprocessor, Margin, Patch
 from ._interpolate import SUPPORT, interpolate, interpolate_mask
 
 MAX_RESAMPLED_VOXELS = 2**28
@@ -44,6 +45,8 @@ class Resample(BaseRegionPreprocessor):
     (4, 4, 6)
     """
 
+    ignores_mask = True
+
     def __init__(
         self,
         spacing: float | Sequence[float | None] = 1.0,
@@ -59,7 +62,7 @@ class Resample(BaseRegionPreprocessor):
         spacing: Any = self.spacing
         return [spacing] * 3 if np.ndim(spacing) == 0 else [*spacing, None][: max(len(spacing), 3)]
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_option(self.interpolation, "interpolation", tuple(SUPPORT))
         sizes = self._sizes()
         if len(sizes) != 3 or all(size is None for size in sizes):
@@ -69,19 +72,22 @@ class Resample(BaseRegionPreprocessor):
         for size in sizes:
             check_number(size, "spacing", above=0, optional=True)
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        sizes = np.array(self._sizes(), dtype=float)
-        reach = (margin.voxels + (margin.mm > 0)) * np.nanmax(sizes)
-        patch = read(margin.grow(reach, SUPPORT[self.interpolation]))
-        patch = resample(patch, sizes, self.interpolation, margin)
+    def input_margin(self, margin: Margin) -> Margin:
+        largest = np.nanmax(np.array(self._sizes(), dtype=float))
+        reach = (np.max(margin.voxels) + (margin.mm > 0)) * largest
+        return margin.grow(reach, SUPPORT[self.interpolation])
+
+    def process(self, patch: Patch) -> Patch:
+        patch = patch.widen(self.input_margin(Margin()))
+        patch = resample(patch, np.array(self._sizes(), dtype=float), self.interpolation)
         if self.round_values:
             # Rounding twice settles exact halves in the same way for every orientation.
             patch = patch.replace(image=np.rint(patch.image.round(7)))
         return patch.with_mask(patch.mask)
 
 
-def resample(patch: Patch, sizes: np.ndarray, interpolation: str, margin: Margin) -> Patch:
-    """Return the mask's box and `margin` on the grid of voxel size `sizes` (NaN keeps an axis)."""
+def resample(patch: Patch, sizes: np.ndarray, interpolation: str) -> Patch:
+    """Return what a patch determines of the grid of voxel size `sizes` (NaN keeps an axis)."""
     shape = np.array(patch.grid_shape)
     sizes = np.where(np.isnan(sizes) | (shape == 1), patch.spacing, sizes)
     # Headers store sizes in single precision, which must not add a voxel or shift the grid.
@@ -89,12 +95,16 @@ def resample(patch: Patch, sizes: np.ndarray, interpolation: str, margin: Margin
     new_shape = np.ceil(shape / ratio * (1 - 1e-6))
     origin = (shape - 1) / 2 - (new_shape - 1) / 2 * ratio
 
-    inside = bounding_box(patch.mask) or ()
-    low, high = patch.offset + np.array([(part.start, part.stop) for part in inside]).T - 0.5
-    start = np.floor((low - origin) / ratio + 0.5)
-    stop = np.floor((high - origin) / ratio + 0.5) + 1
-    box = margin.around(start, stop, sizes, tuple(new_shape))
-    n_voxels = math.prod([part.stop - part.start for part in box] + list(patch.image.shape[3:]))
+    # Near a side of the patch a value depends on voxels beyond it, unless the image ends there.
+    lesion, support = box_of(patch.mask), SUPPORT[interpolation]
+    low = np.minimum(lesion.start, support) + patch.offset
+    high = np.maximum(lesion.stop, np.subtract(patch.mask.shape, support)) + patch.offset
+    start = np.where(patch.offset == 0, 0, np.floor((low - 0.5 - origin) / ratio + 0.5))
+    stop = np.where(
+        patch.box.stop == shape, new_shape, np.floor((high - 0.5 - origin) / ratio + 0.5) + 1
+    )
+    box = Box.between(np.maximum(start, 0), np.minimum(stop, new_shape))
+    n_voxels = math.prod(box.shape + patch.image.shape[3:])
     if n_voxels > MAX_RESAMPLED_VOXELS:
         raise ValueError(
             f"Resampling to {sizes.round(4).tolist()} mm needs {n_voxels:,} voxels, past the limit "
@@ -110,20 +120,41 @@ def resample(patch: Patch, sizes: np.ndarray, interpolation: str, margin: Margin
     positions = [
         o + r * np.arange(b.start, b.stop) for o, r, b in zip(origin, ratio, box, strict=True)
     ]
-    level = float(patch.intensities().min())
-    near = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in inside)
-    corner = patch.offset + [part.start for part in near]
-    mask = counted = interpolate_mask(patch.mask[near], positions, corner)
-    if not np.array_equal(patch.mask, patch.intensity_mask):
-        counted = interpolate_mask(patch.intensity_mask[near], positions, corner)
-    affine = patch.grid_affine.copy()
-    affine[:3, 3] += affine[:3, :3] @ origin
+
+    def values_of(image: np.ndarray) -> np.ndarray:
+        level = float(image[patch.intensity_mask].min())
+        return interpolate(image, positions, patch.offset, interpolation, level)
+
+    def voxels_of(mask: np.ndarray) -> np.ndarray:
+        return _resample_mask(mask, positions, patch.offset)
+
+    mask = voxels_of(patch.mask)
+    is_whole = np.array_equal(patch.mask, patch.intensity_mask)
+    affine = moved_to(patch.grid_affine, origin)
     affine[:3, :3] *= sizes / patch.spacing
     return patch.replace(
-        image=interpolate(patch.image, positions, patch.offset, interpolation, level),
+        image=values_of(patch.image),
         mask=mask,
-        intensity_mask=counted,
-        offset=np.array([part.start for part in box]),
+        intensity_mask=mask if is_whole else voxels_of(patch.intensity_mask),
+        channels={name: values_of(image) for name, image in patch.channels.items()},
+        parts={name: voxels_of(part) for name, part in patch.parts.items()},
+        offset=box.start,
         grid_shape=tuple(map(int, new_shape)),
         grid_affine=affine,
     )
+
+
+def _resample_mask(mask: np.ndarray, positions: list[np.ndarray], offset: np.ndarray) -> np.ndarray:
+    """Interpolate a mask, computing only the points next to its voxels."""
+    shape = [len(along) for along in positions]
+    if mask.all():
+        return np.ones(shape, dtype=bool)
+    result = np.zeros(shape, dtype=bool)
+    if box := bounding_box(mask):
+        near = Box.between(np.maximum(box.start - 1, 0), np.minimum(box.stop + 1, mask.shape))
+        sides = zip(positions, near.shifted(offset), strict=True)
+        reached = tuple(slice(*np.searchsorted(p, [s.start - 1, s.stop])) for p, s in sides)
+        if result[reached].size:
+            points = [along[part] for along, part in zip(positions, reached, strict=True)]
+            result[reached] = interpolate_mask(mask[near], points, offset + near.start)
+    return result

@@ -1,19 +1,18 @@
 """Shells and cores, by distance from the contour."""
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage
 
 from .._utils.validation import check_number
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
+from ..region import BaseRegionPreprocessor, Margin, Patch
+from ._lesions import other_lesions
 
 
 class Ring(BaseRegionPreprocessor):
     """Replace the mask by the voxels between two distances from its surface.
 
     Distances are in mm, positive outside the mask and negative inside it. The result is clipped
-    to the image.
+    to the image, and leaves out the patient's other lesions if this is one of several.
 
     Parameters
     ----------
@@ -33,21 +32,25 @@ class Ring(BaseRegionPreprocessor):
     216.0
     """
 
-    _redraws_contour = True
+    keeps_image = redraws_contour = True
 
     def __init__(self, inner: float | None = 0.0, outer: float = 5.0) -> None:
         self.inner = inner
         self.outer = outer
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.inner, "inner", optional=True)
         check_number(self.outer, "outer", above=self.inner)
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(margin.grow(max(self.outer, 0), voxels=1))
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin.grow(max(self.outer, 0), voxels=1)
+
+    def process(self, patch: Patch) -> Patch:
+        patch = patch.widen(self.input_margin(Margin()))
         distance = signed_distance(patch.mask, patch.spacing, patch.grid_shape)
         inner = -np.inf if self.inner is None else self.inner
-        return patch.with_mask((distance > inner) & (distance <= self.outer))
+        ring = (distance > inner) & (distance <= self.outer)
+        return patch.with_mask(ring & ~other_lesions(patch))
 
 
 def signed_distance(

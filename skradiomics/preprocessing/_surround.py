@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from .._utils.box import box_of
 from .._utils.validation import check_number
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
+from ..region import BaseRegionPreprocessor, ColumnChoice, Margin, Patch
+from ._lesions import other_lesions
 
 
 class Surround(BaseRegionPreprocessor):
@@ -17,7 +18,7 @@ class Surround(BaseRegionPreprocessor):
 
     The sphere is the smallest that holds the lesion, widened if need be until it has `ratio`
     times the lesion's volume. It is then clipped to the image, and to the organ if one is given.
-    In a 2D image it is a circle.
+    If the lesion is one of several, the others are left out too. In a 2D image it is a circle.
 
     Parameters
     ----------
@@ -38,30 +39,34 @@ class Surround(BaseRegionPreprocessor):
     6.0
     """
 
-    _redraws_contour = True
+    keeps_image = redraws_contour = True
 
     def __init__(self, ratio: float = 2.0, *, organ: str | Mapping[str, str] | None = None) -> None:
         self.ratio = ratio
         self.organ = organ
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.ratio, "ratio", above=1, at_most=1000)
 
-    def _companion(self) -> str | Mapping[str, str] | None:
-        return self.organ
+    def helper_columns(self) -> Mapping[str, ColumnChoice]:
+        return {"organ": self.organ}
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        lesion = read(Margin())
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
+
+    def process(self, patch: Patch) -> Patch:
+        lesion = patch.crop(box_of(patch.mask))
         surface = np.argwhere(lesion.mask & ~ndimage.binary_erosion(lesion.mask))
         centre, radius = smallest_sphere((surface + lesion.offset) * lesion.spacing)
         count = math.ceil(self.ratio * np.count_nonzero(lesion.mask))
         radius = max(radius, _radius_holding(count, centre, lesion)) * (1 + 1e-9)
-        patch = read(margin.grow(radius))
+        organ = patch.context.get("organ")
+        patch = patch.widen(patch.margin.grow(radius))
         axes = zip(patch.offset, patch.mask.shape, patch.spacing, centre, strict=True)
         offsets = [(start + np.arange(n)) * size - middle for start, n, size, middle in axes]
-        mask = (_squared_lengths(offsets) <= radius**2) & ~patch.mask
-        if context:
-            mask &= context[0].load(dynamic=None).mask_on(patch)
+        mask = (_squared_lengths(offsets) <= radius**2) & ~patch.mask & ~other_lesions(patch)
+        if organ is not None:
+            mask &= organ.load(dynamic=None).mask_on(patch)
         return patch.with_mask(mask)
 
 

@@ -1,12 +1,10 @@
 """A PET contour from a threshold."""
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage
 
 from .._utils.validation import check_number, check_option
-from ..region import BaseRegionPreprocessor, Margin, Patch, Reader
+from ..region import BaseRegionPreprocessor, Margin, Patch
 
 
 class ThresholdSegment(BaseRegionPreprocessor):
@@ -33,7 +31,7 @@ class ThresholdSegment(BaseRegionPreprocessor):
     125.0
     """
 
-    _redraws_contour = True
+    keeps_image = redraws_contour = True
 
     def __init__(
         self,
@@ -46,7 +44,7 @@ class ThresholdSegment(BaseRegionPreprocessor):
         self.relative_to = relative_to
         self.fill_holes = fill_holes
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_option(self.relative_to, "relative_to", ("local_peak", "max", None))
         check_number(self.threshold, "threshold")
         if self.relative_to is not None and not 0 < self.threshold <= 1:
@@ -55,8 +53,11 @@ class ThresholdSegment(BaseRegionPreprocessor):
                 f"got {self.threshold!r}. For a fixed SUV, set relative_to=None."
             )
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(margin.grow(voxels=1))
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin.grow(voxels=1)
+
+    def process(self, patch: Patch) -> Patch:
+        patch = patch.widen(Margin(voxels=1))
         patch.require_static()
         level = self.threshold
         if self.relative_to is not None:

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.folds import split_rows
 from .._utils.tables import patients_of
 from .._utils.validation import check_number, listing
-from ..region import region_columns
+from ..region import RegionInputMixin, region_columns
 from ._samples import frame_of_samples
 from ._transformers import QuantletTransformer
 
@@ -27,7 +27,7 @@ N_PENALTIES = 16
 PENALTY_RANGE = 300  # the largest penalty over the smallest
 
 
-class QuantletClassifier(ClassifierMixin, BaseEstimator):
+class QuantletClassifier(RegionInputMixin, ClassifierMixin, BaseEstimator):
     """L1-penalised logistic regression on each Region column's quantile function.
 
     The log odds of ``classes_[1]`` are ``intercept_``, plus the integral of Q(p) β(p) over p for
@@ -88,9 +88,16 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_class = False
         return tags
+
+    def check_parameters(self) -> None:
+        """Refuse invalid parameters."""
+        check_number(self.C, "C", above=0, optional=True)
+
+    def to_frame(self, X: Any) -> pd.DataFrame:
+        """Return X as a DataFrame in which every sample of numbers has become a Region."""
+        return frame_of_samples(X)
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the basis, choose the penalty and fit the model.
@@ -108,8 +115,7 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        check_number(self.C, "C", above=0, optional=True)
-        frame, y = frame_of_samples(X), column_or_1d(y, warn=True)
+        frame, y = self.check_input(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(frame, y, groups)
         check_classification_targets(y)
         self.classes_, target = np.unique(y, return_inverse=True)
@@ -118,17 +124,12 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
                 f"y must have two classes; got {listing(self.classes_)}. For more, put "
                 "QuantletTransformer and LogisticRegression in a Pipeline."
             )
-        self._columns, self._regions = list(frame.columns), list(region_columns(frame))
+        self._regions = list(region_columns(frame))
         if not self._regions:
             raise ValueError(
-                f"X holds no Regions: its columns are {listing(self._columns)}. Build them with "
+                f"X holds no Regions: its columns are {listing(frame.columns)}. Build them with "
                 "Region(image, mask) or read_cohort."
             )
-        self.n_features_in_ = len(self._columns)
-        if isinstance(X, pd.DataFrame) and list(X.columns) == self._columns:
-            self.feature_names_in_ = np.array(self._columns, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         _check_complete(frame)
 
         self.quantlets_ = QuantletTransformer() if self.quantlets is None else clone(self.quantlets)
@@ -168,14 +169,7 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log odds of ``classes_[1]`` for each row of X."""
         check_is_fitted(self, "beta_")
-        frame = frame_of_samples(X)
-        named = isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")
-        if frame.shape[1] != self.n_features_in_ or (named and list(frame) != self._columns):
-            raise ValueError(
-                f"X has the columns {list(frame)}, but QuantletClassifier was fitted on "
-                f"{self._columns}. Give the same columns in the same order."
-            )
-        frame = frame.set_axis(self._columns, axis=1)
+        frame = self.check_input(X)
         _check_complete(frame)
         return np.vecdot(self._design(frame), self.coef_.to_numpy()) + self.intercept_
 
@@ -190,7 +184,7 @@ class QuantletClassifier(ClassifierMixin, BaseEstimator):
 
     def _design(self, frame: pd.DataFrame) -> np.ndarray:
         parts = [self.quantlets_.transform(frame[self._regions])]
-        if len(self._regions) < len(self._columns):
+        if len(self._regions) < frame.shape[1]:
             parts.append(self._encoder.transform(frame))
         design = np.ascontiguousarray(np.hstack(parts), dtype=np.float64)
         if (failed := ~np.isfinite(design).all(axis=1)).any():

@@ -1,13 +1,14 @@
 """How far each voxel's contrast curve is from that of normal tissue."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._utils.validation import check_option
-from ..region import BaseRegionPreprocessor, Cases, Margin, Patch, Reader, Region, sequence_of
+from ..region import BaseRegionPreprocessor, ColumnChoice, Margin, Patch, Region, TrainingCases
 
 
 class NormalCurve(NamedTuple):
@@ -52,6 +53,9 @@ class EnhancementPatternMap(BaseRegionPreprocessor):
     curve : {"patient", "cohort"}, default="patient"
         Whether each patient has their own curve, or one is learned from the training patients.
         Then only they need normal tissue, and scans in arbitrary units need `Normalize` first.
+    sequences : list of str, default=None
+        With several Region columns, the sequences in their names, each of which gets its own curve;
+        ``[]`` is one for all. By default they are read from names such as ``pre__t1``.
     n_jobs, memory, verbose
         As in :class:`~skradiomics.region.BaseRegionExtractor`, for the cohort's curve.
 
@@ -80,69 +84,74 @@ class EnhancementPatternMap(BaseRegionPreprocessor):
         normal: str | Mapping[str, str] = "normal",
         *,
         curve: str = "patient",
+        sequences: Sequence[str] | None = None,
         n_jobs: int | None = None,
         memory: Any = None,
         verbose: bool = False,
     ) -> None:
         self.normal = normal
         self.curve = curve
+        self.sequences = sequences
         self.n_jobs = n_jobs
         self.memory = memory
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_option(self.curve, "curve", ("patient", "cohort"))
 
-    def _companion(self) -> str | Mapping[str, str] | None:
-        return None if self.normal == "mask" else self.normal
+    @property
+    def curves_(self) -> dict[str, NormalCurve]:
+        """The cohort's curve for each column."""
+        return {column: self.estimator_for(column).curve_ for column in self.fitted_columns()}
 
-    def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
-        if self.curve == "patient":
-            return
-        kinds = {column: sequence_of(column, targets) for column in targets}
-        sequences: dict[str, list[tuple[Region, str]]] = {kind: [] for kind in kinds.values()}
-        for column, regions in targets.items():
-            contexts = super()._contexts(frame, column)
-            for case, own, context in zip(frame.index.tolist(), regions, contexts, strict=True):
-                if normal := context[0] if context else own:
-                    sequences[kinds[column]].append((normal, repr(case)))
-        curves = {}
-        for sequence, found in sequences.items():
-            if not found:
-                raise ValueError(
-                    "No training patient has normal tissue to learn from. Outline some."
-                )
-            normals, names = zip(*found, strict=True)
-            cases = Cases(
-                normals, names, n_jobs=self.n_jobs, memory=self.memory, verbose=self.verbose
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 held every column's curve in the one estimator.
+        curves, timed = state.pop("curves_", {}), state.pop("_timed", {})
+        super().__setstate__(state)
+        fits = {column: copy.deepcopy(self) for column in curves}
+        for column, fit in fits.items():
+            fit.curve_, fit._has_times = curves[column], timed[column]
+        if fits:
+            self._by_sequence, self._sequence_of = fits, {column: column for column in fits}
+
+    def helper_columns(self) -> Mapping[str, ColumnChoice]:
+        return {"normal": None if self.normal == "mask" else self.normal}
+
+    def learns(self) -> bool:
+        return self.curve == "cohort"
+
+    def learn(self, cases: TrainingCases, y: Any) -> None:
+        normals = cases if self.normal == "mask" else cases.of("normal")
+        if not normals.regions:
+            raise ValueError("No training patient has normal tissue to learn from. Outline some.")
+        timed, means = zip(*normals.measure(_measure_normal), strict=True)
+        if len(set(timed)) > 1:
+            raise ValueError(
+                f"Case {normals.names[timed.index(False)]} has no frame times, and others have. "
+                "Give them with Region(..., times=)."
             )
-            timed, means = zip(*cases.measure(_measure_normal), strict=True)
-            if len(set(timed)) > 1:
-                raise ValueError(
-                    f"Case {names[timed.index(False)]} has no frame times, and others have. Give "
-                    "them with Region(..., times=)."
-                )
-            curves[sequence] = NormalCurve.fit(list(means)), timed[0]
-        self.curves_ = {column: curves[kinds[column]][0] for column in targets}
-        self._timed = {column: curves[kinds[column]][1] for column in targets}
+        self.curve_, self._has_times = NormalCurve.fit(list(means)), timed[0]
 
-    def _contexts(self, frame: pd.DataFrame, column: str) -> list[tuple[Any, ...] | None]:
-        return (
-            [(column,)] * len(frame) if self.curve == "cohort" else super()._contexts(frame, column)
-        )
+    def contexts(self, X: pd.DataFrame, column: str) -> list[dict[str, Any] | None]:
+        if self.curve == "cohort":  # only the training patients need normal tissue
+            return [{} for _ in range(len(X))]
+        return super().contexts(X, column)
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(margin)
+    def input_margin(self, margin: Margin) -> Margin:
+        return margin
+
+    def process(self, patch: Patch) -> Patch:
         times = _times(patch)
         if self.curve == "cohort":
-            curve = self.curves_[context[0]]
-            if self._timed[context[0]] != (patch.times is not None):
+            curve = self.curve_
+            if self._has_times != (patch.times is not None):
                 raise ValueError(
                     "Either this case or the training cases have no frame times. Give them for "
                     "all, with Region(..., times=)."
                 )
         else:
-            normal = _mean_curve(context[0].load(dynamic=True) if context else patch)
+            tissue = patch.context.get("normal")
+            normal = _mean_curve(patch if tissue is None else tissue.load(dynamic=True))
             if not np.array_equal(normal[0], times):
                 raise ValueError(
                     "The normal tissue's Region has other phases than this one. Outline it on the "

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.validation import check_number
-from ..region import BaseRegionExtractor, Region, TrainingCases
+from ..region import BaseRegionExtractor, Region, Row, TrainingCases, ignores
 from ._basis import Choice, choose_elements, learn_basis
 from ._dictionary import beta_dictionary, empirical_quantiles, probability_grid
 from ._samples import frame_of_samples
@@ -41,6 +41,9 @@ class QuantletTransformer(BaseRegionExtractor):
         The number of probabilities at which quantile functions are taken, from 16 to 16,384.
     random_state : int, RandomState or None, default=0
         Draws the dictionary. With an int, each case's lasso is reused across fits.
+    sequences : list of str, default=None
+        With several Region columns, the sequences in their names, each of which gets its own basis;
+        ``[]`` is one for all. By default they are read from names such as ``pre__t1``.
     n_jobs, memory, on_error, verbose
         As in :class:`~skradiomics.region.BaseRegionExtractor`.
 
@@ -84,6 +87,7 @@ class QuantletTransformer(BaseRegionExtractor):
         max_components: int = 40,
         n_quantiles: int = 256,
         random_state: Any = 0,
+        sequences: Sequence[str] | None = None,
         n_jobs: int | None = None,
         memory: Any = None,
         on_error: str = "raise",
@@ -95,6 +99,7 @@ class QuantletTransformer(BaseRegionExtractor):
         self.max_components = max_components
         self.n_quantiles = n_quantiles
         self.random_state = random_state
+        self.sequences = sequences
 
     @property
     def probabilities_(self) -> np.ndarray:
@@ -102,6 +107,10 @@ class QuantletTransformer(BaseRegionExtractor):
         check_is_fitted(self)
         return probability_grid(self._bases()[0].shape[1])
 
+    @ignores(
+        *("n_components", "concordance", "max_components", "random_state"),
+        *("components_", "n_components_", "concordance_"),
+    )
     def measure(self, region: Region) -> Choice:
         """Return one case's quantile function, and the elements that its lasso chooses."""
         n_quantiles, seed = self._dictionary_key
@@ -134,21 +143,18 @@ class QuantletTransformer(BaseRegionExtractor):
         return np.hstack([block @ basis for block, basis in zip(blocks, bases, strict=True)])
 
     def _bases(self) -> list[np.ndarray]:
-        return [cast(QuantletTransformer, self._owner(c)).components_ for c in self._columns]
+        return [self.estimator_for(column).components_ for column in self.input_names()]
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.n_quantiles, "n_quantiles", at_least=16, at_most=2**14, integer=True)
         check_number(self.n_components, "n_components", at_least=2, integer=True, optional=True)
         check_number(self.max_components, "max_components", at_least=2, integer=True)
         check_number(self.concordance, "concordance", above=0, at_most=1)
 
-    def _as_frame(self, X: Any) -> pd.DataFrame:
+    def to_frame(self, X: Any) -> pd.DataFrame:
         return frame_of_samples(X)
 
-    def _measure_settings(self) -> object:
-        return self._dictionary_key
-
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+    def learn(self, cases: TrainingCases, y: Any) -> None:
         seed = self.random_state
         if not (isinstance(seed, Integral) and int(seed) >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -166,9 +172,11 @@ class QuantletTransformer(BaseRegionExtractor):
             )
         self.components_: np.ndarray = basis
         self.n_components_, self.concordance_ = len(basis), reached
-        return [f"quantlet_{k + 1}" for k in range(len(basis))]
 
-    def _tabulate(self, measurements: list[Choice], cases: list[str]) -> np.ndarray:
+    def name_features(self) -> list[str]:
+        return [f"quantlet_{k + 1}" for k in range(self.n_components_)]
+
+    def tabulate(self, measurements: list[Choice], cases: list[str]) -> np.ndarray:
         # Not a matrix product, whose rounding would depend on the other rows.
         quantiles = np.array([choice.quantiles for choice in measurements])
         median = quantiles[:, quantiles.shape[1] // 2]
@@ -212,25 +220,29 @@ class QuantileFeatures(BaseRegionExtractor):
         super().__init__(n_jobs=n_jobs, memory=memory, on_error=on_error, verbose=verbose)
         self.probabilities = probabilities
 
-    def measure(self, region: Region) -> list[float]:
-        """Return one case's features, in the order of the columns."""
+    def measure(self, region: Region) -> Row:
+        """Return one case's features by name."""
         values = region.load().intensities()
         quantiles = empirical_quantiles(values, np.array([0.5, *self.probabilities]))
-        return [float(values.mean()), *quantiles.tolist()]
+        return Row(_quantile_columns(self.probabilities), [values.mean(), *quantiles])
 
-    def _as_frame(self, X: Any) -> pd.DataFrame:
+    def to_frame(self, X: Any) -> pd.DataFrame:
         return frame_of_samples(X)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if np.ndim(self.probabilities) != 1:
             raise ValueError(
                 f"probabilities must be a list of numbers; got {self.probabilities!r}."
             )
         for p in self.probabilities:
             check_number(p, "Each of probabilities", at_least=0, at_most=1)
-
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
-        names = [f"quantile_{p:g}" for p in self.probabilities]
+        names = _quantile_columns(self.probabilities)
         if len(set(names)) < len(names):
             raise ValueError(f"probabilities has repeats: {self.probabilities!r}. Give each once.")
-        return ["mean", "median", *names]
+
+    def name_features(self) -> list[str]:
+        return _quantile_columns(self.probabilities)
+
+
+def _quantile_columns(probabilities: Sequence[float]) -> list[str]:
+    return ["mean", "median", *(f"quantile_{p:g}" for p in probabilities)]

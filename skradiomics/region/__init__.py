@@ -4,27 +4,48 @@ The names that `__all__` leaves out serve the package's other layers.
 """
 
 from ._cache import DiskCache, clear_cache
-from ._cache import remember as remember
-from ._cases import Cases as Cases
-from ._cases import FailedCaseWarning
+from ._cases import Cases
 from ._extractor import BaseRegionExtractor
-from ._extractor import TrainingCases as TrainingCases
+from ._failures import FailedCaseWarning
+from ._failures import Failure as Failure
+from ._failures import holding_failures as holding_failures
+from ._failures import reason_or_raise as reason_or_raise
+from ._failures import warn_of_failures as warn_of_failures
 from ._fingerprint import fingerprint as fingerprint
-from ._input import as_frame as as_frame
-from ._input import region_columns as region_columns
-from ._input import sequence_of as sequence_of
-from ._patch import Margin as Margin
+from ._group import RegionGroup
+from ._hooks import ignores
+from ._image import LazyImage
+from ._image import StoredValues as StoredValues
+from ._input import RegionInputMixin, as_frame, region_columns
+from ._margin import Margin
+from ._patch import OTHER_LESIONS as OTHER_LESIONS
 from ._patch import Patch
 from ._preprocessor import BaseRegionPreprocessor
-from ._region import Reader as Reader
+from ._preprocessor import ColumnChoice as ColumnChoice
 from ._region import Region
+from ._remember import remember
+from ._row import Row
+from ._table_cases import TableCases as TableCases
+from ._table_cases import TrainingCases
+from ._table_cases import run_options as run_options
 
 __all__ = [
     "BaseRegionExtractor",
     "BaseRegionPreprocessor",
+    "Cases",
     "DiskCache",
     "FailedCaseWarning",
+    "LazyImage",
+    "Margin",
     "Patch",
     "Region",
+    "RegionGroup",
+    "RegionInputMixin",
+    "Row",
+    "TrainingCases",
+    "as_frame",
     "clear_cache",
+    "ignores",
+    "region_columns",
+    "remember",
 ]

@@ -1,83 +1,30 @@
-"""Where measured cases are kept: in the process, and optionally on disk."""
+"""The caches that a user can empty, or place on a disk."""
 
 import contextlib
 import os
-import pickle
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import joblib
 import xxhash
 
 from .._utils.validation import check_number
 from ..io import replacing
-from ._fingerprint import fingerprint
+from ._stores import clear_stores
 
 _CHECKSUM_BYTES = 16
-_ENTRY_OVERHEAD = 300  # bytes of key and dictionary slot
 _BLOCK = 4096  # the least room that a file takes on most disks
 
 
-class ProcessCache:
-    """Pickled values, of which the least recently used go when `max_bytes` is passed."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self.max_bytes = max_bytes
-        self.clear()
-
-    def clear(self) -> None:
-        """Forget every value."""
-        self._lock = threading.Lock()
-        self._entries: OrderedDict[Hashable, bytes] = OrderedDict()
-        self._bytes = 0
-
-    def get(self, key: Hashable) -> bytes | None:
-        """Return the payload under `key`, or None."""
-        with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
-            return self._entries.get(key)
-
-    def put(self, key: Hashable, payload: bytes) -> None:
-        """Keep a payload, unless it alone would push out most of the others."""
-        with self._lock:
-            if key in self._entries or len(payload) > self.max_bytes // 2:
-                return
-            self._entries[key] = payload
-            self._bytes += len(payload) + _ENTRY_OVERHEAD
-            while self._bytes > self.max_bytes:
-                self._bytes -= len(self._entries.popitem(last=False)[1]) + _ENTRY_OVERHEAD
-
-
-IN_PROCESS = ProcessCache(max_bytes=128 * 2**20)
-if hasattr(os, "register_at_fork"):  # another thread may hold the lock at the fork
-    os.register_at_fork(after_in_child=IN_PROCESS.clear)
-
-
-def remember(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function, unless this process has already done so with arguments of equal content."""
-    try:
-        key = fingerprint((function, arguments))
-    except OSError:  # a Region's file is missing, which loading it will say better
-        return function(*arguments)
-    payload = IN_PROCESS.get(key) or pickle.dumps(function(*arguments))
-    IN_PROCESS.put(key, payload)
-    return pickle.loads(payload)
-
-
 def clear_cache() -> None:
-    """Empty this process's cache of measured cases. :meth:`DiskCache.clear` empties a folder.
+    """Forget the scans and measurements of this process; :meth:`DiskCache.clear` empties a folder.
 
     Examples
     --------
     >>> from skradiomics.region import clear_cache
     >>> clear_cache()
     """
-    IN_PROCESS.clear()
+    clear_stores()
 
 
 @dataclass(frozen=True)

@@ -2,38 +2,53 @@
 
 import itertools
 import pickle
-import threading
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
+from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from .._utils.validation import check_option
-from ._cache import IN_PROCESS, DiskCache, as_disk_cache
-from ._fingerprint import fingerprint, library_digest
+from ._blas import ONE_BLAS_THREAD
+from ._cache import as_disk_cache
+from ._failures import reason_or_raise
+from ._fingerprint import fingerprint, forgiving_tallies, library_digest, settings_of
+from ._jobs import Case, Result, case_key, run_job
 from ._region import Region
+from ._sources import Digests
+from ._stores import MEASUREMENTS, RESULTS, MemoryStore
 
-_TRIM_EVERY = 500  # cases measured between checks of the disk cache's size
+T = TypeVar("T")
+
+_TRIM_EVERY = 500  # jobs between checks of the disk cache's size
+_NO_REGION = "It has no Region. Give it one, or leave the case out."
 
 
-class FailedCaseWarning(UserWarning):
-    """Lists the cases that became rows of NaN under ``on_error="nan"``.
+class _Task(NamedTuple):
+    """A function to run on each case, and where its results are kept.
 
-    Examples
-    --------
-    >>> import warnings
-    >>> from skradiomics import QuantletTransformer, Region
-    >>> from skradiomics.region import FailedCaseWarning
-    >>> quantlets = QuantletTransformer(on_error="nan").fit([[1, 2, 4]])
-    >>> with warnings.catch_warnings(action="ignore", category=FailedCaseWarning):
-    ...     quantlets.transform([Region("lost.nii")])["quantlet_1"].tolist()
-    [nan]
+    `prefix` digests its `code` and settings. `scope` is the class of a method, so that a class
+    that is defined anew starts afresh in this process.
     """
+
+    function: Callable[[Region], Any]
+    code: object
+    prefix: str
+    scope: type | None
+    store: MemoryStore
+
+    @classmethod
+    def of(cls, function: Callable[[Region], Any]) -> "_Task":
+        owner = getattr(function, "__self__", None)
+        if not hasattr(owner, "get_params"):
+            return cls(function, function, fingerprint((library_digest(), function)), None, RESULTS)
+        settings = settings_of(owner, getattr(function, "ignores", ()))
+        prefix = fingerprint((library_digest(), type(owner), function.__name__, settings))
+        # Only an extractor's measurements are known to hold no voxels.
+        store = MEASUREMENTS if function.__name__ == "measure" else RESULTS
+        return cls(function, type(owner), prefix, type(owner), store)
 
 
 class Cases:
@@ -83,155 +98,109 @@ class Cases:
         self.verbose = verbose
         self.failures: dict[int, str] = {}
 
-    def measure(self, function: Callable[[Region], Any], settings: object = None) -> list[Any]:
+    def measure(self, function: Callable[[Region], Any]) -> list[Any]:
         """Return ``function(region)`` for each case, or None for one that failed.
 
-        A result is reused when the Region's content, the function and `settings` are the same.
-        For a bound method, `settings` stands for the state of its object.
+        The cases of one scan are one job. A result is reused when the Region's content and the
+        function are the same, with the attributes of its object if it is a method.
         """
-        owner = getattr(function, "__self__", None)
-        scope: Any = None if owner is None else type(owner)
-        code = function if owner is None else (scope, function.__name__)
-        prefix = fingerprint((library_digest(), code, settings))
+        task = _Task.of(function)
         results: list[Any] = [None] * len(self.regions)
+        by_scan, digests = self._by_scan(), Digests()
+        steps = {type(step) for region in self.regions if region for step in region.steps}
+        for cls in steps:  # before any of them runs
+            digests.of_class(cls)
         with tqdm(total=len(results), unit="case", disable=not self.verbose) as progress:
 
-            def jobs() -> Iterator[Any]:
+            def jobs() -> Iterator[list[Case]]:
                 # Lazily, so that each file is hashed just before it is read.
-                for index, region in enumerate(self.regions):
-                    key = _key(prefix, region)
-                    payload = key and self._cached(scope, key)
-                    if payload:
-                        results[index] = pickle.loads(payload)
-                        progress.update()
-                    else:
-                        case = _Case(index, self.names[index], region, key, prefix)
-                        yield delayed(case.run)(function, self.disk, self.on_error)
+                for cases in by_scan:
+                    left = []
+                    for position, region in cases:
+                        key = case_key(task.prefix, region, digests)
+                        if key and (payload := self._cached(task, key)):
+                            results[position] = pickle.loads(payload)
+                        else:
+                            left.append(Case(position, self.names[position], region, key))
+                    progress.update(len(cases) - len(left))
+                    if left:
+                        yield left
 
-            for case, outcome in self._run(jobs()):
-                index, key = case
+            for position, outcome, key in self._run(task, jobs(), steps):
                 if isinstance(outcome, str):
-                    self.failures[index] = outcome
+                    self.failures[position] = outcome
                 else:
-                    results[index] = pickle.loads(outcome)
+                    results[position] = pickle.loads(outcome)
                     if key:
-                        IN_PROCESS.put((scope, key), outcome)
+                        task.store.put((task.scope, key), outcome, len(outcome))
                 progress.update()
         return results
+
+    def each(self, function: Callable[[Region], T]) -> Iterator[T]:
+        """Yield the result for each good case in turn, uncached, as for whole images."""
+        for position, region in enumerate(self.regions):
+            try:
+                if region is None:
+                    raise ValueError(_NO_REGION)
+                result = function(region)
+            except Exception as error:
+                self._fail(position, error)
+            else:
+                yield result
+        if len(self.failures) == len(self.regions):
+            raise self.all_failed()
 
     def report(self) -> list[str]:
         """Return one line for each case that failed."""
         return [f"{self.names[i]}: {reason}" for i, reason in sorted(self.failures.items())]
-
-    def warn(self) -> None:
-        """Give one warning that lists the cases that failed, if any did."""
-        warn_of_failures(self.report())
 
     def all_failed(self) -> ValueError:
         """Return the error for a fit that has no case to learn from."""
         reasons = self.report()[:10] or ["A column of Regions is empty in every training row."]
         return ValueError("\n- ".join(["No training case could be measured.", *reasons]))
 
-    def _cached(self, scope: type | None, key: str) -> bytes | None:
-        payload = IN_PROCESS.get((scope, key))
+    def _fail(self, position: int, error: Exception) -> None:
+        self.failures[position] = reason_or_raise(error, self.names[position], self.on_error)
+
+    def _by_scan(self) -> list[list[tuple[int, Region]]]:
+        scans: dict[Hashable, list[tuple[int, Region]]] = {}
+        for position, region in enumerate(self.regions):
+            if region is None:
+                self._fail(position, ValueError(_NO_REGION))
+            else:
+                scans.setdefault(region._scan_name(), []).append((position, region))
+        return list(scans.values())
+
+    def _cached(self, task: _Task, key: str) -> bytes | None:
+        payload: bytes | None = task.store.get((task.scope, key))
         if self.disk is None:
             return payload
         if payload is None:
             payload = self.disk._get(key)
             if payload:
-                IN_PROCESS.put((scope, key), payload)
+                task.store.put((task.scope, key), payload, len(payload))
         elif not self.disk._touch(key):
             self.disk._put(key, payload)
         return payload
 
-    def _run(self, jobs: Iterator[Any]) -> Iterator[Any]:
+    def _run(self, task: _Task, jobs: Iterator[list[Case]], steps: set[type]) -> Iterator[Result]:
         first = next(jobs, None)
         if first is None:
             return
+        calls = (
+            delayed(run_job)(cases, task.function, task.prefix, self.disk, self.on_error)
+            for cases in itertools.chain([first], jobs)
+        )
+        streams = get_active_backend()[0].supports_return_generator
         try:
-            with _ONE_BLAS_THREAD:
-                parallel = Parallel(n_jobs=self.n_jobs, return_as="generator")
-                for count, result in enumerate(parallel(itertools.chain([first], jobs)), 1):
-                    yield result
+            with ONE_BLAS_THREAD, forgiving_tallies((task.code, steps)):
+                parallel = Parallel(
+                    n_jobs=self.n_jobs, return_as="generator" if streams else "list"
+                )
+                for count, results in enumerate(parallel(calls), 1):
+                    yield from results
                     if self.disk and count % _TRIM_EVERY == 0:
                         self.disk._trim(self.disk.max_bytes)
         finally:
             if self.disk:
                 self.disk._trim(self.disk.max_bytes)
-
-
-def warn_of_failures(lines: Sequence[str]) -> None:
-    """Give one warning for the failures that :meth:`Cases.report` lists."""
-    if lines:
-        count = f"{len(lines)} case{'s' * (len(lines) > 1)}"
-        message = "\n- ".join([f"{count} could not be measured, and gave NaN:", *lines])
-        warnings.warn(message, FailedCaseWarning, stacklevel=4)
-
-
-def _key(prefix: str, region: Region | None) -> str | None:
-    try:
-        return fingerprint((prefix, region and region._content()))
-    except (OSError, ValueError):  # loading fails too, and says why
-        return None
-
-
-class _Case:
-    """What a worker needs to measure one case."""
-
-    def __init__(
-        self, index: int, name: str, region: Region | None, key: str | None, prefix: str
-    ) -> None:
-        self.index, self.name, self.region, self.key = index, name, region, key
-        self.prefix = prefix
-
-    def run(
-        self, function: Callable[[Region], Any], disk: DiskCache | None, on_error: str
-    ) -> tuple[tuple[int, str | None], bytes | str]:
-        """Return the position and key, and the pickled result or the reason for a failure."""
-        key = self.key
-        try:
-            if self.region is None:
-                raise ValueError("It has no Region. Give it one, or leave the case out.")
-            # Another process may have got here first.
-            if disk and key and (payload := disk._get(key)):
-                return (self.index, key), payload
-            with _ONE_BLAS_THREAD:
-                payload = pickle.dumps(function(self.region), pickle.HIGHEST_PROTOCOL)
-            if self.region._reads_files() and _key(self.prefix, self.region) != key:
-                key = None  # a file was replaced while it was being measured
-        except Exception as error:
-            expected = isinstance(error, ValueError | OSError)
-            if on_error == "nan":
-                return (self.index, None), str(error) if expected else repr(error)
-            if not expected:
-                error.add_note(f"This happened in case {self.name}.")
-                raise
-            kind = FileNotFoundError if isinstance(error, FileNotFoundError) else ValueError
-            raise kind(f"Case {self.name}: {error}") from error
-        if disk and key:
-            disk._put(key, payload)
-        return (self.index, key), payload
-
-
-class _OneBlasThread:
-    """Limits BLAS while any thread measures, since its sums depend on the number of threads."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limit = _controller().limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limit.restore_original_limits()
-
-
-_controller = cache(ThreadpoolController)
-_ONE_BLAS_THREAD = _OneBlasThread()

@@ -1,26 +1,30 @@
 """The base class of transformers from a Region to a row of numbers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from numpy.typing import ArrayLike
 
+from .._utils.names import join_name
 from .._utils.validation import listing
-from ._cases import Cases, warn_of_failures
-from ._fingerprint import settings_of
-from ._input import RegionEstimator, is_missing, region_columns, sequence_of
+from ._estimator import RegionTransformer, by_value
+from ._failures import warn_of_failures
+from ._hooks import speaks_for
+from ._input import is_missing, region_columns
 from ._region import Region
+from ._row import Row
+from ._table_cases import Cells, TableCases, TrainingCases, run_options
 
 
-class BaseRegionExtractor(RegionEstimator):
+class BaseRegionExtractor(RegionTransformer):
     """Base class of transformers that turn each Region into a row of numbers.
 
-    A subclass writes :meth:`measure`. It inherits the input checks, the cache, parallel work
-    and feature names. ``transform`` returns a float DataFrame with the input's index. With
-    several Region columns its names are ``column__feature``, and the columns share one fitted
-    state, or one for each sequence if they are named ``visit__sequence``.
+    A subclass writes :meth:`measure`, and :meth:`learn` if it learns from the training cases. It
+    inherits the input checks, the cache, parallel work and feature names. ``transform`` returns a
+    float DataFrame with the input's index. With several Region columns its names are
+    ``column__feature``, and the visits of each sequence share one fitted state.
 
     Parameters
     ----------
@@ -48,7 +52,6 @@ class BaseRegionExtractor(RegionEstimator):
     """
 
     _names: list[str]
-    _by_sequence: dict[str, "BaseRegionExtractor"]
 
     def __init__(
         self,
@@ -68,9 +71,42 @@ class BaseRegionExtractor(RegionEstimator):
 
         Return a dict of numbers by name, with the same names for every case, and raise
         ValueError for a case that cannot be measured. The result is cached by the Region's
-        content, the estimator's attributes and the code of its class.
+        content, the estimator's attributes, and its class with all that this refers to.
         """
         raise NotImplementedError(f"{type(self).__name__} must define measure(self, region).")
+
+    def name_features(self) -> Sequence[str] | None:
+        """Name one Region's features, after `learn`. By default `fit` measures a case to see."""
+        return None
+
+    def tabulate(self, measurements: list[Any], cases: list[str]) -> ArrayLike:
+        """Turn what `measure` gave into rows, in the order of the names.
+
+        It runs in the calling process, for cached cases too. So this is the place to apply what
+        was learned, and to warn about the cohort. A row must not depend on the others.
+
+        Parameters
+        ----------
+        measurements : list
+            One for each case that succeeded.
+        cases : list of str
+            What messages call each.
+        """
+        expected = Row(self._names, np.zeros(len(self._names)))
+        rows = []
+        for case, measured in zip(cases, measurements, strict=True):
+            if isinstance(measured, Row) and measured.has_names_of(expected):
+                measured = measured.array
+            elif isinstance(measured, Mapping):
+                by_name = {str(name): value for name, value in measured.items()}
+                if by_name.keys() != set(self._names):
+                    raise ValueError(
+                        f"Case {case} has the features {listing(by_name)}, but those seen in fit "
+                        f"were {listing(self._names)}. Return NaN for one that is not defined."
+                    )
+                measured = [by_name[name] for name in self._names]
+            rows.append(measured)
+        return rows
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the training cases.
@@ -79,20 +115,24 @@ class BaseRegionExtractor(RegionEstimator):
         ----------
         X : list, Series, object array or DataFrame of Regions
             One row for each case. A list of ``(image, mask)`` pairs is accepted too.
-        y : ignored, default=None
+        y : array-like, default=None
+            Passed to `learn`.
 
         Returns
         -------
         self
         """
-        warn_of_failures(self._fit(self._fit_input(X), y))
+        frame = self.check_input(X, reset=True)
+        cells, failures = self._cells(frame), []
+        for fit, columns in self._fits(self._columns):
+            if fit is not self:
+                fit._note_columns(frame[columns], frame[columns])
+            cases = TrainingCases(fit, frame.index, cells, columns)
+            fit.learn(cases, y)
+            fit._names = fit._find_names(cases)
+            failures += cases.failed()
+        warn_of_failures(failures)
         return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        """Learn from the training cases and measure them; see `fit` and `transform`."""
-        frame = self._fit_input(X)
-        self._fit(frame, y)  # the cases that fail here fail again below, and are listed there
-        return self._transform(frame)
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Measure each case.
@@ -106,100 +146,59 @@ class BaseRegionExtractor(RegionEstimator):
         -------
         DataFrame of shape (n_cases, n_features)
         """
-        return self._transform(self._transform_input(X))
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the names of the columns that `transform` gives."""
-        shown = self._input_names(input_features)
-        if len(shown) == 1:
-            return np.array(self._names, dtype=object)
-        pairs = zip(shown, map(self._owner, self._columns), strict=True)
-        return np.array([f"{c}__{name}" for c, owner in pairs for name in owner._names], object)
-
-    @property
-    def estimators_(self) -> dict[str, "BaseRegionExtractor"]:
-        """The copy that was fitted for each sequence, where the columns hold several."""
-        if not self._by_sequence:
-            raise AttributeError("estimators_ exists only after a fit on several sequences.")
-        return self._by_sequence
-
-    def _learn(self, cases: "TrainingCases", y: Any) -> Sequence[str]:
-        """Set the fitted attributes, and return the names of one Region's features."""
-        for position in range(len(cases.regions)):
-            if (measured := cases.measure_one(position)) is not None:
-                if not isinstance(measured, Mapping):
-                    raise TypeError(
-                        f"{type(self).__name__}.measure must return a dict of numbers by name; "
-                        f"got {type(measured).__name__}."
-                    )
-                return list(map(str, measured))
-        raise cases.all_failed()
-
-    def _tabulate(self, measurements: list[Any], cases: list[str]) -> Any:
-        """Turn the measurements of the cases that succeeded into rows."""
-        rows = []
-        for case, measured in zip(cases, measurements, strict=True):
-            if isinstance(measured, Mapping):
-                by_name = {str(name): value for name, value in measured.items()}
-                if by_name.keys() != set(self._names):
-                    raise ValueError(
-                        f"Case {case} has the features {listing(by_name)}, but those seen in fit "
-                        f"were {listing(self._names)}. Return NaN for one that is not defined."
-                    )
-                measured = [by_name[name] for name in self._names]
-            rows.append(measured)
-        return rows
-
-    def _measure_settings(self) -> object:
-        """Return what `measure` depends on, besides the Region."""
-        return settings_of(self)
-
-    def _owner(self, column: str) -> "BaseRegionExtractor":
-        return self._by_sequence.get(sequence_of(column, self._columns), self)
-
-    def _sequences(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for column in self._columns:
-            groups.setdefault(sequence_of(column, self._columns), []).append(column)
-        return groups
-
-    def _fit(self, frame: pd.DataFrame, y: Any) -> list[str]:
-        """Fit on a checked frame, and return the failures."""
-        cells = self._cells(frame)
-        groups = self._sequences()
-        self._by_sequence = {}
-        failures = []
-        for sequence, columns in groups.items():
-            owner = self
-            if len(groups) > 1:
-                owner = self._by_sequence[sequence] = clone(self)
-                owner._fit_input(frame[columns])
-                owner._by_sequence = {}
-            cases = TrainingCases(owner, frame.index, cells, columns)
-            owner._names = list(owner._learn(cases, y))
-            failures += cases.report()
-        return failures
-
-    def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        cells = self._cells(frame)
+        frame = self.check_input(X)
+        cells, failures = self._cells(frame), []
         blocks: dict[str, np.ndarray] = {}
-        failures = []
-        for columns in self._sequences().values():
-            owner = self._owner(columns[0])
-            cases = _TableCases(self, frame.index, cells, columns)
-            measured = cases.measure(owner.measure, owner._measure_settings())
-            good = [i for i, value in enumerate(measured) if value is not None]
-            block = np.full((len(columns), len(frame), len(owner._names)), np.nan)
-            if good:
-                rows = owner._tabulate([measured[i] for i in good], [cases.names[i] for i in good])
-                block[cases.columns[good], cases.rows[good]] = rows
-            blocks.update(zip(columns, block, strict=True))
-            failures += cases.report()
+        for columns in (
+            by_value(self._sequence_of).values() if self._by_sequence else [self._columns]
+        ):
+            cases = TableCases(frame.index, cells, columns, **run_options(self))
+            blocks |= self.estimator_for(columns[0])._measure_table(cases, columns, len(frame))
+            failures += cases.failed()
         warn_of_failures(failures)
         values = np.hstack([blocks[column] for column in self._columns])
         return pd.DataFrame(values, frame.index, self.get_feature_names_out(), copy=False)
 
-    def _cells(self, frame: pd.DataFrame) -> dict[str, list[Region | None]]:
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that `transform` gives."""
+        shown = self.input_names(input_features)
+        if len(shown) == 1:
+            return np.array(self._names, dtype=object)
+        fits = zip(shown, map(self.estimator_for, self._columns), strict=True)
+        return np.array([join_name(c, name) for c, fit in fits for name in fit._names], object)
+
+    def _find_names(self, cases: TrainingCases) -> list[str]:
+        names = self.name_features()
+        # A subclass's own `measure` may add features, or drop some.
+        if names is None or not speaks_for(self, "name_features", "measure"):
+            measured = cases._first_measurement()
+            if isinstance(measured, Mapping):
+                return list(map(str, measured))
+            if names is None:
+                raise TypeError(
+                    f"{type(self).__name__}.measure must return a dict of numbers by name; got "
+                    f"{type(measured).__name__}."
+                )
+        return list(names)
+
+    def _measure_table(
+        self, cases: TableCases, columns: list[str], n_rows: int
+    ) -> dict[str, np.ndarray]:
+        """Return the features of each column, with NaN where it has no case or a bad one."""
+        measured = cases.measure(self.measure)
+        blocks = np.full((len(columns), n_rows, len(self._names)), np.nan)
+        places = np.array([columns.index(column) for column in cases.columns], dtype=np.intp)
+        # Each sequence on its own, so that no warning compares one with another.
+        by_sequence: dict[str, list[int]] = {}
+        for position, column in enumerate(cases.columns):
+            if measured[position] is not None:
+                by_sequence.setdefault(self._sequence_of[column], []).append(position)
+        for good in by_sequence.values():
+            rows = self.tabulate([measured[i] for i in good], [cases.names[i] for i in good])
+            blocks[places[good], cases.rows[good]] = rows
+        return dict(zip(columns, blocks, strict=True))
+
+    def _cells(self, frame: pd.DataFrame) -> Cells:
         cells = region_columns(frame)
         others = [c for c in frame.columns if c not in cells and not all(map(is_missing, frame[c]))]
         if others and not cells:
@@ -214,60 +213,3 @@ class BaseRegionExtractor(RegionEstimator):
                 f'{list(cells)})], remainder="passthrough").'
             )
         return {column: cells.get(column, [None] * len(frame)) for column in frame.columns}
-
-
-class _TableCases(Cases):
-    """The Regions in some columns of a table, with the row and column of each."""
-
-    def __init__(
-        self,
-        estimator: BaseRegionExtractor,
-        index: pd.Index,
-        cells: dict[str, list[Region | None]],
-        columns: list[str],
-    ) -> None:
-        # An empty cell is a missed visit, but a row with no Region at all is a bad case.
-        empty = [not any(row) for row in zip(*cells.values(), strict=True)]
-        places = [
-            (row, j)
-            for j, column in enumerate(columns)
-            for row, region in enumerate(cells[column])
-            if region or (empty[row] and column == next(iter(cells)))
-        ]
-        self.rows, self.columns = np.array(places, dtype=int).reshape(-1, 2).T
-        ids = index.tolist()
-        suffixes = [f" (column {column!r})" * (len(cells) > 1) for column in columns]
-        # A subclass with its own __init__ need not offer these parameters.
-        options = {"n_jobs", "memory", "on_error", "verbose"} & vars(estimator).keys()
-        super().__init__(
-            [cells[columns[j]][row] for row, j in places],
-            [f"{ids[row]!r}{suffixes[j]}" for row, j in places],
-            **{name: getattr(estimator, name) for name in options},
-        )
-
-
-class TrainingCases(_TableCases):
-    """The cases that an extractor learns from; `rows` gives each one's row of X and y."""
-
-    def __init__(self, estimator: BaseRegionExtractor, *table: Any) -> None:
-        super().__init__(estimator, *table)
-        self._estimator = estimator
-
-    def measure(
-        self, function: Callable[[Region], Any] | None = None, settings: object = None
-    ) -> list[Any]:
-        """Measure every case, by default with the estimator's own `measure`."""
-        if function is None:
-            function, settings = self._estimator.measure, self._estimator._measure_settings()
-        measured = super().measure(function, settings)
-        if all(value is None for value in measured):
-            raise self.all_failed()
-        return measured
-
-    def measure_one(self, position: int) -> Any:
-        """Measure one case with the estimator's own `measure`."""
-        span = slice(position, position + 1)
-        one = Cases(self.regions[span], self.names[span], memory=self.disk, on_error=self.on_error)
-        [measured] = one.measure(self._estimator.measure, self._estimator._measure_settings())
-        self.failures.update((position, reason) for reason in one.failures.values())
-        return measured

@@ -1,154 +1,214 @@
-"""Digests of content, which are the keys of the cache."""
+"""Digests of values and of code, which are the keys of the cache."""
 
+import contextlib
 import dataclasses
 import inspect
-import time
-from collections.abc import Mapping
+import sys
+import sysconfig
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
-from pathlib import Path
-from types import CellType, CodeType, FunctionType, MethodType
-from typing import Any
-from weakref import WeakKeyDictionary
+from importlib import metadata
+from pathlib import Path, PurePath
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
 import xxhash
 from sklearn.base import BaseEstimator
 
-# A file can change again within its timestamp's resolution, which is 2 s on FAT.
-_SETTLED_NS = 2 * 10**9
-_MOST_REMEMBERED = 100_000
-_remembered: dict[Path, tuple[int, str]] = {}
-_first_values: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+Variable: TypeAlias = tuple[str, ...]
+"""The full name of a class attribute, a global or a captured variable."""
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
-_TRUSTED = ("skradiomics", "sklearn", "builtins", "abc")
+_COMPUTING_LIBRARIES = (
+    *("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-image", "pywavelets"),
+    *("nibabel", "pydicom", "pillow", "SimpleITK", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg"),
+)
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 # Attributes that say how an estimator runs or what its columns are called, not what it computes.
 _NOT_SETTINGS = {
     *("n_jobs", "memory", "on_error", "verbose"),
-    *("n_features_in_", "feature_names_in_", "_columns", "_names", "_by_sequence"),
+    *("n_features_in_", "feature_names_in_", "_columns", "_names", "_sequence_of"),
     *("_sklearn_output_config", "_metadata_request", "_skl_callbacks", "_parent_callback_ctx"),
 }
+# What these methods do shows in the estimator's attributes; the rest are Python's bookkeeping.
+_NOT_CODE = {"fit", "learn", "_abc_impl", "_sklearn_auto_wrap_output_keys"}
+
+# For a variable that user code changed while it ran: its digest now, and the one that stands.
+_tallies: dict[Variable, tuple[str, str]] = {}
 
 
 def fingerprint(value: object) -> str:
-    """Digest a value by content."""
-    digest = xxhash.xxh3_128()
-    _feed(digest, value)
-    return digest.hexdigest()
+    """Digest a value by content, with any code of the user's in it and all that this refers to."""
+    return _Walk().digest(value)
 
 
-def settings_of(estimator: BaseEstimator) -> dict[str, Any]:
+def settings_of(estimator: BaseEstimator, ignored: Collection[str] = ()) -> list[tuple[str, Any]]:
     """Return the parameters and fitted attributes that can affect an estimator's values."""
-    return {name: value for name, value in vars(estimator).items() if name not in _NOT_SETTINGS}
+    attributes = vars(estimator)
+    names = attributes.keys() - _NOT_SETTINGS - set(ignored)
+    return [(name, attributes[name]) for name in sorted(names)]
 
 
 @cache
 def library_digest() -> str:
-    """Digest this package's source, so that no version takes another's cached values."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return fingerprint([file.read_bytes() for file in files])
+    """Digest this package and the versions that it computes with, so that none takes another's."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.rglob("*.py"), *package.rglob("*.csv")])
+    versions = [[d.version for d in metadata.distributions(name=n)] for n in _COMPUTING_LIBRARIES]
+    return fingerprint(([file.read_bytes() for file in files], versions))
 
 
-def file_state(files: list[Path]) -> tuple[int, int]:
-    """Return a number that changes when the files do, and the time in ns of their last change."""
-    stats = [file.stat() for file in files]
-    state = hash(tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats))
-    return state, max((max(s.st_mtime_ns, s.st_ctime_ns) for s in stats), default=0)
+@contextlib.contextmanager
+def forgiving_tallies(code: object) -> Iterator[None]:
+    """Let `code` keep a count or a log while it runs, without changing its fingerprint.
+
+    A change that is made at any other time is an edit, and does change it.
+    """
+    before = _Walk()
+    before.digest(code)
+    try:
+        yield
+    finally:
+        if before.variables:
+            after = _Walk()
+            after.digest(code)
+            for name, (now, _) in after.variables.items():
+                then, standing = before.variables.get(name, (now, now))
+                if now != then:
+                    _tallies[name] = now, standing
 
 
-def file_digest(files: list[Path]) -> str:
-    """Digest the bytes of an image's files, reading them only if they may have changed."""
-    path = files[0]
-    now = time.time_ns()
-    state, changed = file_state(files)
-    known_state, known_digest = _remembered.get(path, (None, ""))
-    if known_state == state:
-        return known_digest
-    digest = xxhash.xxh3_128()
-    for file in files:
-        with file.open("rb") as stream:
-            while block := stream.read(2**18):
-                digest.update(block)
-    if now - changed > _SETTLED_NS:
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered[path] = state, digest.hexdigest()
-    return digest.hexdigest()
+class _Walk:
+    """One pass over a value, which notes the variables that its code refers to."""
+
+    def __init__(self) -> None:
+        self.variables: dict[Variable, tuple[str, str]] = {}
+        self._entered: set[int] = set()
+
+    def digest(self, value: object) -> str:
+        digest = xxhash.xxh3_128()
+        self._feed(digest, value)
+        return digest.hexdigest()
+
+    def _feed(self, digest: xxhash.xxh3_128, value: Any) -> None:
+        if isinstance(value, _PLAIN):
+            digest.update(value if isinstance(value, bytes) else ascii(value).encode())
+        elif isinstance(value, list | tuple):
+            digest.update(b"(")
+            for item in value:
+                self._feed(digest, item)
+            digest.update(b")")
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            # Memory order is part of the key, which saves a copy of Fortran-ordered images.
+            turned = value.flags.f_contiguous and not value.flags.c_contiguous
+            digest.update(f"{value.dtype.str}{value.shape}{turned}".encode())
+            digest.update(np.ascontiguousarray(value.T if turned else value).data)
+        elif id(value) not in self._entered:  # or it refers to itself
+            self._entered.add(id(value))
+            self._feed(digest, (type(value).__name__, self._parts(value)))
+            self._entered.remove(id(value))
+        digest.update(b",")
+
+    def _parts(self, value: Any) -> object:
+        """Break a value into simpler ones."""
+        if isinstance(value, type):
+            return self._class(value)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if isinstance(value, ModuleType):
+            return value.__name__, _release_of(value.__name__)
+        if hasattr(type(value), "_content"):
+            return value._content()
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.digest, value))
+        if isinstance(value, BaseEstimator):
+            return type(value), settings_of(value)
+        if dataclasses.is_dataclass(value):
+            fields = [field.name for field in dataclasses.fields(value) if field.compare]
+            return type(value), [getattr(value, name) for name in fields]
+        if isinstance(value, partial):
+            return value.func, value.args, value.keywords
+        if isinstance(value, MethodType):
+            return value.__name__, value.__self__
+        if isinstance(value, staticmethod | classmethod):
+            return value.__func__
+        if isinstance(value, property | cached_property):
+            return value.fget if isinstance(value, property) else value.func
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_consts, value.co_names
+        if isinstance(value, PurePath):
+            return str(value)
+        if inspect.isfunction(wrapped := inspect.getattr_static(value, "__wrapped__", None)):
+            return wrapped  # as under functools.cache or numba
+        try:
+            return type(value), joblib.hash(value)
+        except (
+            Exception
+        ):  # a lock or an open file cannot be pickled, and has no content to speak of
+            return type(value)
+
+    def _class(self, cls: type) -> object:
+        parts: list[object] = [cls.__module__, cls.__qualname__]
+        for base in cls.__mro__:
+            if release := _release_of(base.__module__):
+                parts.append(release)
+                continue
+            for name, member in sorted(vars(base).items()):
+                if name not in _NOT_CODE and (callable(member) or not name.startswith("__")):
+                    parts.append(self._variable((base.__module__, base.__qualname__, name), member))
+        return parts
+
+    def _function(self, function: FunctionType) -> object:
+        module, code = function.__globals__.get("__name__", ""), function.__code__
+        parts: list[object] = [module, code, function.__defaults__, function.__kwdefaults__]
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if cell != CellType():  # it is empty until the variable is assigned
+                place = module, function.__qualname__, name
+                parts.append(self._variable(place, cell.cell_contents))
+        if release := _release_of(module):
+            return parts, release
+        return parts, self._globals(function.__globals__, sorted(set(_names_in(code))))
+
+    def _globals(self, namespace: Mapping[str, Any], names: list[str]) -> list[object]:
+        """Digest those of `names` that a module defines, and that the user's modules in it do."""
+        parts: list[object] = []
+        for name in filter(namespace.__contains__, names):
+            value = namespace[name]
+            parts.append(self._variable((namespace.get("__name__", ""), name), value))
+            if isinstance(value, ModuleType) and not _release_of(value.__name__):
+                parts += self._globals(vars(value), [other for other in names if other != name])
+        return parts
+
+    def _variable(self, name: Variable, value: object) -> tuple[str, str]:
+        now = self.digest(value)
+        if callable(value):  # a tally that it keeps is a variable of its own
+            return name[-1], now
+        after_last_run, standing = _tallies.get(name, (None, now))
+        self.variables[name] = now, (standing if now == after_last_run else now)
+        return name[-1], self.variables[name][1]
 
 
-def _feed(digest: xxhash.xxh3_128, value: Any) -> None:
-    if isinstance(value, _PLAIN):
-        digest.update(value if isinstance(value, bytes) else ascii(value).encode())
-    elif isinstance(value, list | tuple):
-        digest.update(b"(")
-        for item in value:
-            _feed(digest, item)
-        digest.update(b")")
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
-        # Memory order is part of the key, which saves a copy of Fortran-ordered images.
-        turned = value.flags.f_contiguous and not value.flags.c_contiguous
-        digest.update(f"{value.dtype.str}{value.shape}{turned}".encode())
-        digest.update(np.ascontiguousarray(value.T if turned else value).data)
-    else:
-        _feed(digest, (type(value).__name__, _parts(value)))
-    digest.update(b",")
+def _names_in(code: CodeType) -> Iterable[str]:
+    """Yield the globals and attributes that a function uses, in its inner functions too."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
 
 
-def _parts(value: Any) -> object:
-    """Break a value into simpler ones."""
-    if isinstance(value, type):
-        own = [base for base in value.__mro__ if base.__module__.partition(".")[0] not in _TRUSTED]
-        return value.__module__, value.__qualname__, list(map(_body, own))
-    if hasattr(value, "_content"):
-        return value._content()
-    if isinstance(value, Mapping):
-        return list(value.items())
-    if isinstance(value, set | frozenset):
-        return sorted(map(fingerprint, value))
-    if isinstance(value, BaseEstimator):
-        return type(value), sorted(settings_of(value).items())
-    if dataclasses.is_dataclass(value):
-        return type(value), [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, partial):
-        return value.func, value.args, value.keywords
-    if isinstance(value, MethodType):
-        return value.__name__, value.__self__
-    if isinstance(value, FunctionType):
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        captured = [item for item in captured if item is not value]
-        return value.__module__, value.__code__, value.__defaults__, value.__kwdefaults__, captured
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_consts, value.co_names
-    return joblib.hash(value)
-
-
-def _body(cls: type) -> object:
-    """Return the code and constants of a user's class, so that editing it changes the key."""
-    members = dict(sorted(vars(cls).items()))
-    methods = {name: f for name, member in members.items() if (f := _function_in(member))}
-    # Values count as they were at first use, since a class may also keep a tally or a log in them.
-    if cls not in _first_values:
-        cells = [cell for f in methods.values() for cell in f.__closure__ or ()]
-        values = [member for name, member in members.items() if not name.startswith("__")]
-        values += [cell.cell_contents for cell in cells if cell != CellType()]
-        _first_values[cls] = fingerprint(list(filter(_is_data, values)))
-    return (
-        [(name, f.__code__, f.__defaults__, f.__kwdefaults__) for name, f in methods.items()],
-        [member for name, member in members.items() if name.isupper() and _is_data(member)],
-        _first_values[cls],
-    )
-
-
-def _function_in(member: Any) -> FunctionType | None:
-    """Return the function of a method or property, without its decorators."""
-    if isinstance(member, property | cached_property):
-        member = member.fget if isinstance(member, property) else member.func
-    member = inspect.unwrap(member)
-    return member if isinstance(member, FunctionType) else None
-
-
-def _is_data(value: Any) -> bool:
-    if isinstance(value, list | tuple | dict):
-        return all(map(_is_data, value.items() if isinstance(value, dict) else value))
-    return isinstance(value, (*_PLAIN, np.ndarray, range))
+@cache
+def _release_of(name: str) -> str | None:
+    """Say which release an installed module is, or give None for one of the user's own."""
+    package = name.partition(".")[0]
+    if package == "skradiomics" or package in sys.builtin_module_names:
+        return package  # library_digest covers ours
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    # A notebook's or a test runner's __main__ is installed, and the code that runs in it is not.
+    if package == "__main__" or not file.startswith(_INSTALLED) or not Path(file).is_file():
+        return None
+    version = getattr(sys.modules.get(package), "__version__", "")
+    return f"{version} {Path(file).stat().st_size} {Path(file).stat().st_mtime_ns}"

@@ -1,19 +1,15 @@
 """The forms that X can take, and the bookkeeping of its columns."""
 
-from collections.abc import Iterable
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from ._region import Region
-
-_BASELINES = {"pre", "baseline"}
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -90,26 +86,6 @@ def region_columns(frame: pd.DataFrame) -> dict[str, list[Region | None]]:
     return columns
 
 
-def sequence_of(column: str, columns: Iterable[str] = ()) -> str:
-    """Return the sequence of a column named ``visit__sequence``, or "" for any other.
-
-    If all the `columns` share one prefix, as a ColumnTransformer adds, and one ends in "pre" or
-    "baseline", they are visits and have no sequence.
-
-    Examples
-    --------
-    >>> from skradiomics.region import sequence_of
-    >>> sequence_of("pre__flair"), sequence_of("pre")
-    ('flair', '')
-    >>> sequence_of("ct__post", ["ct__pre", "ct__post"])
-    ''
-    """
-    parts = [name.rpartition("__") for name in columns]
-    if len({prefix for prefix, _, _ in parts}) == 1 and _BASELINES & {end for _, _, end in parts}:
-        return ""
-    return column.rpartition("__")[2] if "__" in column else ""
-
-
 def _default_names(width: int) -> list[str]:
     return ["region"] if width == 1 else [f"x{i}" for i in range(width)]
 
@@ -124,37 +100,44 @@ def _as_row(row: Any) -> list[Any]:
     return [Region(*row)]
 
 
-class RegionEstimator(TransformerMixin, BaseEstimator):
-    """What both kinds of estimator on Regions share: reading X, and remembering its columns."""
+class RegionInputMixin:
+    """Reads X for an estimator that takes Regions, and remembers its columns.
+
+    Examples
+    --------
+    >>> from sklearn.base import BaseEstimator
+    >>> from skradiomics.region import Region, RegionInputMixin
+    >>> class Counter(RegionInputMixin, BaseEstimator):
+    ...     def fit(self, X, y=None):
+    ...         self.n_cases_ = len(self.check_input(X, reset=True))
+    ...         return self
+    >>> Counter().fit([Region("a.nii"), Region("b.nii")]).n_cases_
+    2
+    """
 
     _columns: list[str]
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
+        if tags.transformer_tags:
+            tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def _check_parameters(self) -> None:
-        """Refuse invalid parameters; `fit` calls this first."""
+    def check_parameters(self) -> None:
+        """Refuse invalid parameters, and keep what follows from them. `fit` calls it first."""
 
-    def _as_frame(self, X: Any) -> pd.DataFrame:
+    def to_frame(self, X: Any) -> pd.DataFrame:
+        """Return X as a DataFrame of Regions. Override it to accept further forms."""
         return as_frame(X)
 
-    def _fit_input(self, X: Any) -> pd.DataFrame:
-        self._check_parameters()
-        frame = self._as_frame(X)
-        self._columns = list(frame.columns)
-        self.n_features_in_ = frame.shape[1]
-        if has_names(X) and list(X.columns) == self._columns:
-            self.feature_names_in_ = np.array(self._columns, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-        return frame
-
-    def _transform_input(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self)
-        frame = self._as_frame(X)
+    def check_input(self, X: Any, reset: bool = False) -> pd.DataFrame:
+        """Return X as a DataFrame with the columns seen in `fit`, or with `reset` note them."""
+        if reset:
+            self.check_parameters()
+            return self._note_columns(X, self.to_frame(X))
+        self._check_fitted()
+        frame = self.to_frame(X)
         if list(frame.columns) == self._columns:
             return frame
         named = has_names(X) and hasattr(self, "feature_names_in_")
@@ -165,8 +148,9 @@ class RegionEstimator(TransformerMixin, BaseEstimator):
             )
         return frame.set_axis(self._columns, axis=1)
 
-    def _input_names(self, input_features: Any) -> list[str]:
-        check_is_fitted(self)
+    def input_names(self, input_features: Any = None) -> list[str]:
+        """Return the names of the columns seen in `fit`, checking any that are given."""
+        self._check_fitted()
         if input_features is None:
             return self._columns
         names = list(input_features)
@@ -176,3 +160,19 @@ class RegionEstimator(TransformerMixin, BaseEstimator):
                 f"input_features is {names}, but the columns seen in fit were {self._columns}."
             )
         return names
+
+    def _note_columns(self, X: Any, frame: pd.DataFrame) -> pd.DataFrame:
+        self._columns = list(frame.columns)
+        self.n_features_in_ = frame.shape[1]
+        if has_names(X) and list(X.columns) == self._columns:
+            self.feature_names_in_ = np.array(self._columns, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return frame
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_columns"):
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call fit first; a "
+                "subclass's own fit must call super().fit(X, y)."
+            )

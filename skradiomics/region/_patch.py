@@ -1,31 +1,29 @@
 """The voxels of a Region, once loaded."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..io import Volume, move_mask, spacing_of
+from .._utils.box import Box, box_of
+from ..io import move_mask, moved_to, spacing_of
+from ._image import LazyImage
+from ._margin import Margin, as_margin
+
+OTHER_LESIONS = "other_lesions"
+"""The part of a lesion's patch that marks the patient's other lesions."""
 
 
-class Margin(NamedTuple):
-    """How much image is needed around a mask's box: `mm`, and then `voxels` more."""
+class Origin(Protocol):
+    """Where a patch came from, and where more of its image can be had."""
 
-    mm: float = 0.0
-    voxels: Any = 0  # one number, or an array with one for each axis
+    def load(self, margin: Margin) -> "Patch":
+        """Return the same case with another margin."""
 
-    def grow(self, mm: float = 0.0, voxels: int = 0) -> "Margin":
-        """Return a wider margin."""
-        return Margin(self.mm + mm, self.voxels + voxels)
-
-    def around(
-        self, start: Any, stop: Any, spacing: np.ndarray, shape: tuple[int, ...]
-    ) -> tuple[slice, ...]:
-        """Widen the box from `start` to `stop`, within a grid of `shape`."""
-        reach = np.ceil(self.mm / spacing - 1e-6) + self.voxels
-        bounds = zip(np.maximum(start - reach, 0), np.minimum(stop + reach, shape), strict=True)
-        return tuple(slice(int(low), int(high)) for low, high in bounds)
+    def whole_image(self, patch: "Patch") -> LazyImage:
+        """Return the image that `patch` was cut from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +48,15 @@ class Patch:
         Frame times in seconds.
     lower, upper : float or None
         The re-segmentation range.
+    channels : dict of str to ndarray of shape (x, y, z)
+        Further images on the same voxels. A voxel counts only if it is finite in all of them.
+    parts : dict of str to ndarray of bool, of shape (x, y, z)
+        Further masks on the same voxels, which may be empty. That of one lesion among several
+        has the part "other_lesions".
+    margin : Margin
+        How much image was asked for round the mask's bounding box.
+    context : dict
+        In a step's ``process``, what the step takes from the rest of the patient's row.
 
     Examples
     --------
@@ -60,6 +67,9 @@ class Patch:
     >>> patch = Region(np.ones((20, 20, 20)), mask, spacing=(1, 1, 3)).load(margin=3)
     >>> patch.image.shape, patch.offset
     ((10, 10, 4), array([2, 2, 4]))
+    >>> patch = patch.with_channel("double", 2 * patch.image).with_part("hot", patch.image > 1)
+    >>> print(patch.intensities("double").mean(), patch.parts["hot"].sum())
+    2.0 0
     """
 
     image: np.ndarray
@@ -71,6 +81,11 @@ class Patch:
     times: np.ndarray | None = None
     lower: float | None = None
     upper: float | None = None
+    channels: Mapping[str, np.ndarray] = field(default_factory=dict)
+    parts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    margin: Margin = field(default=Margin(), compare=False)
+    context: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    _origin: Origin | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def spacing(self) -> np.ndarray:
@@ -80,17 +95,39 @@ class Patch:
     @property
     def affine(self) -> np.ndarray:
         """The matrix that maps indices of the patch to RAS coordinates in mm."""
-        affine = self.grid_affine.copy()
-        affine[:3, 3] += affine[:3, :3] @ self.offset
-        return affine
+        return moved_to(self.grid_affine, self.offset)
 
-    def intensities(self) -> np.ndarray:
-        """Return the values in the intensity mask: (n_voxels,) or (n_voxels, n_frames)."""
-        return self.image[self.intensity_mask]
+    @property
+    def box(self) -> Box:
+        """The patch's voxels, as slices of the whole image."""
+        return Box.at(self.offset, self.mask.shape)
+
+    @property
+    def whole_image(self) -> LazyImage:
+        """The image that the patch was cut from, to read further boxes or statistics of."""
+        if self.mask.shape == self.grid_shape:
+            return LazyImage.of(self.image, self.spacing)
+        return self._source().whole_image(self)
+
+    def intensities(self, channel: str | None = None) -> np.ndarray:
+        """Return the image's or a channel's counted values: (n_voxels,) or (n_voxels, n_frames)."""
+        return (self.image if channel is None else self.channels[channel])[self.intensity_mask]
 
     def mask_on(self, other: "Patch") -> np.ndarray:
         """Return this patch's contour on the voxels of another, at the same place in the world."""
         return move_mask(self.mask, np.linalg.solve(other.affine, self.affine), other.mask.shape)
+
+    def values_on(self, other: "Patch") -> np.ndarray:
+        """Return this patch's counted values on the voxels of another, and NaN on the rest."""
+        self.require_static()
+        motion = np.linalg.solve(other.affine, self.affine)
+        shift = motion[:3, 3].round()
+        if not np.allclose(motion[:3], np.column_stack([np.eye(3), shift]), atol=0.01):
+            raise ValueError("The map is not on the scan's grid. Resample both in the same way.")
+        values, own = np.full(other.mask.shape, np.nan), Box.at(shift, self.mask.shape)
+        if shared := own.overlap(Box.whole(values.shape)):
+            values[shared] = np.where(self.intensity_mask, self.image, np.nan)[shared.within(own)]
+        return values
 
     def require_static(self) -> None:
         """Refuse a 4D image."""
@@ -102,44 +139,84 @@ class Patch:
 
     def replace(self, **fields: Any) -> "Patch":
         """Return a patch with some attributes changed."""
-        return replace(self, **fields)
+        return replace(self, **fields, _origin=None)
 
     def with_mask(self, mask: np.ndarray) -> "Patch":
         """Return a patch with another contour, in which the re-segmentation still holds."""
-        counted = mask & finite(self.image) & (self.intensity_mask | ~self.mask)
+        counted = mask & self.finite() & (self.intensity_mask | ~self.mask)
         if self.lower is not None:
             counted &= self.image >= self.lower
         if self.upper is not None:
             counted &= self.image <= self.upper
-        return replace(self, mask=mask, intensity_mask=counted)
+        return self.replace(mask=mask, intensity_mask=counted)
+
+    def with_channel(self, name: str, values: np.ndarray) -> "Patch":
+        """Return a patch with one more channel; see :meth:`values_on` for another Region's."""
+        values = np.asarray(values, dtype=np.float64)
+        self._check_fit("channel", name, values)
+        counted = self.intensity_mask & np.isfinite(values)
+        return self.replace(channels={**self.channels, name: values}, intensity_mask=counted)
+
+    def with_part(self, name: str, mask: np.ndarray) -> "Patch":
+        """Return a patch with one more part."""
+        mask = np.asarray(mask, dtype=bool)
+        self._check_fit("part", name, mask)
+        return self.replace(parts={**self.parts, name: mask})
+
+    def with_margin(self, margin: float | Margin) -> "Patch":
+        """Return the patch with just this much image round its mask, reading more if need be."""
+        margin = as_margin(margin)
+        if margin.mm == self.margin.mm and np.all(margin.voxels == self.margin.voxels):
+            return self
+        wanted = self._box_with(margin)
+        if self._origin is None and self.box.holds(wanted):
+            return self.crop(wanted.within(self.box)).replace(margin=margin)
+        return replace(self._source().load(margin), context=self.context)
+
+    def widen(self, margin: float | Margin) -> "Patch":
+        """Return the patch with at least this much image round its mask."""
+        return (
+            self if self.box.holds(self._box_with(as_margin(margin))) else self.with_margin(margin)
+        )
 
     def crop(self, box: tuple[slice, ...]) -> "Patch":
         """Return a box of the patch."""
-        return replace(
-            self,
+        return self.replace(
             image=np.ascontiguousarray(self.image[box], dtype=np.float64),
             mask=np.ascontiguousarray(self.mask[box]),
             intensity_mask=np.ascontiguousarray(self.intensity_mask[box]),
-            offset=self.offset + [part.start for part in box],
+            offset=self.offset + Box(box).start,
+            channels={name: values[box].copy() for name, values in self.channels.items()},
+            parts={name: mask[box].copy() for name, mask in self.parts.items()},
         )
 
+    def finite(self) -> np.ndarray:
+        """Mark the voxels that are finite in every frame and channel."""
+        known = np.isfinite(self.image)
+        if known.ndim == 4:
+            known = np.logical_and.reduce(known, axis=3)
+        for values in self.channels.values():
+            known &= np.isfinite(values)
+        return known
 
-def finite(image: np.ndarray) -> np.ndarray:
-    """Mark the voxels that are finite in every frame."""
-    return np.isfinite(image) if image.ndim == 3 else np.isfinite(image).all(axis=3)
+    def __getstate__(self) -> dict[str, Any]:
+        # A saved patch holds its own voxels, and neither the scan nor its path.
+        return vars(self) | {"_origin": None, "context": {}}
 
+    def _box_with(self, margin: Margin) -> Box:
+        return margin.around(box_of(self.mask).shifted(self.offset), self.spacing, self.grid_shape)
 
-def cut_patch(volume: Volume, inside: np.ndarray, start: np.ndarray, margin: Margin) -> Patch:
-    """Copy the box of a mask that begins at index `start`, and its margin, out of an image."""
-    box = margin.around(start, start + inside.shape, spacing_of(volume.affine), volume.shape)
-    offset = np.array([part.start for part in box])
-    image = volume.values(box)
-    mask = np.zeros(image.shape[:3], dtype=bool)
-    mask[tuple(map(slice, start - offset, start - offset + inside.shape))] = inside
-    counted = mask if volume.data.dtype.kind != "f" else mask & finite(image)
-    if not counted.any():
-        raise ValueError(
-            "Every voxel in the mask is NaN or infinite. Check the image, or leave the case out."
-        )
-    times = volume.times if image.ndim == 4 else None
-    return Patch(image, mask, counted, offset, volume.shape, volume.affine, times)
+    def _source(self) -> Origin:
+        if self._origin is None:
+            raise ValueError(
+                "More of the image is needed than this patch holds, and it has been changed since "
+                "it was loaded. Load it with a wider margin, or ask for one in input_margin."
+            )
+        return self._origin
+
+    def _check_fit(self, kind: str, name: str, array: np.ndarray) -> None:
+        if array.shape != self.mask.shape:
+            raise ValueError(
+                f"The {kind} {name!r} has shape {array.shape}, and the patch {self.mask.shape}. "
+                "Give it one value for each voxel."
+            )

@@ -1,53 +1,24 @@
 """A sample: an image, a mask, and the steps still to be applied to them."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .. import io
-from .._utils.box import bounding_box
 from .._utils.validation import check_number
-from ._cache import remember
-from ._fingerprint import file_digest, file_state
-from ._patch import Margin, Patch, cut_patch, finite
+from ._format1 import upgrade_step
+from ._margin import Margin, as_margin
+from ._patch import Patch
+from ._recipe import Recipe, Step
+from ._remember import remember
+from ._scans import digests_for, opened
+from ._sources import Digests, file_state, identity
 
-Reader: TypeAlias = Callable[[Margin], Patch]
-"""Gives a step its input: the mask's box with the margin asked for."""
-
-
-class Step(NamedTuple):
-    """One entry of a recipe.
-
-    `estimator` is a private copy of a preprocessor, `digest` stands for its settings, and
-    `context` is what it takes from the rest of the patient's row.
-    """
-
-    estimator: Any
-    digest: str
-    context: tuple[Any, ...] = ()
-
-    def run(self, read: Reader, margin: Margin) -> Patch:
-        """Apply the step to what `read` gives, and cut the result to `margin`."""
-        if any(item is None for item in self.context):
-            raise ValueError(
-                f"{self.estimator!r} needs a Region from another column, and that cell is empty. "
-                "Fill it in, or leave the case out."
-            )
-        patch = self.estimator._apply(read, margin, *self.context)
-        box = bounding_box(patch.mask)
-        counted = patch.intensity_mask & patch.mask & finite(patch.image)
-        if box is None or not counted.any():
-            raise ValueError(
-                f"The mask is empty after {self.estimator!r}. Change that step's settings, or "
-                "leave the case out."
-            )
-        start, stop = np.array([(part.start, part.stop) for part in box]).T
-        box = margin.around(start, stop, patch.spacing, patch.mask.shape)
-        return patch.replace(intensity_mask=counted).crop(box)
+if TYPE_CHECKING:
+    from ._preprocessor import BaseRegionPreprocessor
 
 
 class Region:
@@ -66,8 +37,8 @@ class Region:
         If both have a position, the mask is aligned to the image in world coordinates.
         Otherwise their shapes must be equal.
     label : int, str or list, default=None
-        The value or segment name to take from a mask that holds several. A list gives
-        their union.
+        The value or segment name to take from a mask that holds several. A list gives the
+        union of those that the mask has, and "all" that of every label.
     spacing : float or sequence of float, default=None
         The voxel size in mm of an array or picture; None is 1 mm.
     times : sequence of float, default=None
@@ -91,7 +62,7 @@ class Region:
     9.0
     """
 
-    __slots__ = ("_image", "_mask", "_options", "_steps")
+    __slots__ = ("_image", "_mask", "_neighbours", "_options", "_steps")
 
     def __init__(
         self,
@@ -116,6 +87,7 @@ class Region:
             bool(suv),
         )
         self._steps: tuple[Step, ...] = ()
+        self._neighbours: tuple[Region, ...] = ()
 
     @classmethod
     def from_patch(cls, patch: Patch) -> "Region":
@@ -137,6 +109,52 @@ class Region:
     def label(self) -> io.Label:
         """The label or labels taken from the mask, or None."""
         return self._options.label
+
+    @property
+    def steps(self) -> tuple["BaseRegionPreprocessor", ...]:
+        """The preprocessing steps that run when the Region is loaded, in order."""
+        return tuple(step.estimator for step in self._steps)
+
+    @property
+    def info(self) -> io.ImageInfo:
+        """The scan's ``shape``, ``affine``, stored ``dtype`` and so on, before any step."""
+        with opened(self._sources()) as files:
+            return files.scan(self._image, self._mask, self._options).info
+
+    @property
+    def labels(self) -> list[io.MaskLabel]:
+        """The ``number`` and ``name`` of each label that the mask has, or that `label` chooses."""
+        if lender := self._lender():
+            return lender[1].labels
+        if self._mask is None:
+            return []
+        with opened(self._sources()) as files:
+            return files.label_map(self._mask).labels(self.label)
+
+    def with_label(self, label: float | str | Sequence[float | str]) -> Self:
+        """Return the Region of another label of the same mask, with the same steps."""
+        if lender := self._lender():
+            return self._with_lender(lender[0], lender[1].with_label(label))
+        if self._mask is None:
+            raise ValueError(f"label={label!r} was given without a mask. Give the mask too.")
+        return self._changed(_options=self._options._replace(label=_check_label(label)))
+
+    def with_step(self, step: "BaseRegionPreprocessor", **context: object) -> "Region":
+        """Return the Region with one more step, which is given `context` as ``patch.context``."""
+        step.check_parameters()
+        return self._with_step(Step.of(step)._replace(context=context))
+
+    def among(self, lesions: Iterable["Region"]) -> Self:
+        """Return this lesion as one of several, which its ring and its surround then leave out.
+
+        Those of `lesions` that were drawn on another image are passed over.
+        """
+        if lender := self._lender():
+            theirs = [found[1] for lesion in lesions if (found := lesion._lender())]
+            return self._with_lender(lender[0], lender[1].among(theirs))
+        scan = self._scan_name()
+        own = [r for r in lesions if r._scan_name() == scan and r.mask is not None]
+        return self._changed(_neighbours=tuple(r._changed(_steps=(), _neighbours=()) for r in own))
 
     @property
     def volume(self) -> float:
@@ -165,10 +183,7 @@ class Region:
         -------
         Patch
         """
-        read: Reader = partial(cut_patch, *io.read_pair(self._image, self._mask, self._options))
-        for step in self._steps:
-            read = partial(step.run, read)
-        patch = read(margin if isinstance(margin, Margin) else Margin(margin))
+        patch = Recipe(self, self._steps).load(as_margin(margin))
         if dynamic is False:
             patch.require_static()
         if patch.image.ndim == 3 and dynamic:
@@ -219,41 +234,100 @@ class Region:
             state = list(map(file_state, self._files()))
         except (OSError, ValueError):  # loading fails too, and says why
             state = None
-        return _rebuild, (type(self), self._image, self._mask, self._options, self._steps, state)
+        parts = self._image, self._mask, self._options, self._steps, state, self._neighbours
+        return _rebuild, (type(self), *parts)
 
     def _volume(self) -> float:
         patch = self.load(dynamic=None)
         return float(np.count_nonzero(patch.mask) * patch.spacing.prod())
 
-    def _with_steps(self, *steps: Step) -> "Region":
-        return _rebuild(type(self), self._image, self._mask, self._options, steps)
+    def _changed(self, **slots: object) -> Self:
+        region = object.__new__(type(self))
+        for name in Region.__slots__:
+            setattr(region, name, slots.get(name, getattr(self, name)))
+        return region
+
+    def _with_step(self, step: Step) -> "Region":
+        return self._changed(_steps=(*self._steps, step))
+
+    def _as_helper_of(self, lesion: "Region") -> "Region":
+        """Take from a reference tissue or organ the new contours that were meant for the lesion."""
+        redrawn = {step.digest for step in lesion._steps if step.estimator.redraws_contour}
+        return self._changed(_steps=tuple(s for s in self._steps if s.digest not in redrawn))
+
+    def _lender(self) -> tuple[int, "Region"] | None:
+        """Return the last step that takes its contour from another Region, and that Region."""
+        for position, step in reversed(list(enumerate(self._steps))):
+            role = step.estimator.contour_from
+            if role and isinstance(step.context.get(role), Region):
+                return position, step.context[role]
+        return None
+
+    def _with_lender(self, position: int, lender: "Region") -> Self:
+        steps = list(self._steps)
+        role = str(steps[position].estimator.contour_from)
+        steps[position] = steps[position]._replace(
+            context={**steps[position].context, role: lender}
+        )
+        return self._changed(_steps=tuple(steps))
+
+    def _scan_name(self) -> Hashable:
+        """Return what the Regions of one scan have in common."""
+        return identity(self._image), self._options.series
+
+    def _sources(self) -> Iterator[io.Source]:
+        """Yield every image and mask that loading the Region can read."""
+        yield self._image
+        if self._mask is not None:
+            yield self._mask
+        others = [item for step in self._steps for item in step.context.values()]
+        for other in [*self._neighbours, *others]:
+            if isinstance(other, Region):
+                yield from other._sources()
 
     def _content(self) -> object:
         """Return all that the Region's values depend on."""
-        contents = [io.content_of(s) for s in (self._image, self._mask) if s is not None]
-        digests = [files and file_digest(files) for files, _ in contents]
-        # One string is much quicker to digest than its parts, and a search asks often.
-        text = repr((self._options, digests, [step.digest for step in self._steps]))
-        return text, *(held for _, held in contents), *(step.context for step in self._steps)
+        return self._key(digests_for(self._sources()))
 
-    def _reads_files(self) -> bool:
-        """Say whether another program can change the Region's content."""
-        others = [item for step in self._steps for item in step.context if isinstance(item, Region)]
-        return bool(self._files()) or any(map(Region._reads_files, others))
+    def _key(self, digests: Digests, steps: Sequence[Step] | None = None) -> object:
+        sources = [digests.of_source(s) for s in (self._image, self._mask) if s is not None]
+        neighbours = [(digests.of_source(r._mask), r.label) for r in self._neighbours]
+        # One string is much quicker to digest than its parts, and a search asks often.
+        text = repr((self._options, sources, neighbours))
+        return text, self._step_keys(digests, self._steps if steps is None else steps)
+
+    @staticmethod
+    def _step_keys(digests: Digests, steps: Sequence[Step]) -> list[object]:
+        keys: list[object] = []
+        for step in steps:
+            # The class is digested now, as it can be edited after the step was added.
+            keys.append(step.digest + digests.of_class(type(step.estimator)))
+            for role, item in step.context.items():
+                keys.append((role, item._key(digests) if isinstance(item, Region) else item))
+        return keys
 
     def _files(self) -> list[list[Path]]:
         paths = [s for s in (self._image, self._mask) if isinstance(s, Path | tuple)]
         return [files for files, _ in map(io.content_of, paths)]
 
 
-def _rebuild(kind: type[Region], *parts: Any) -> Region:
+def _rebuild(
+    kind: type[Region],
+    image: io.Source,
+    mask: io.Source,
+    options: io.Options,
+    steps: tuple[Step, ...],
+    file_states: object,
+    neighbours: tuple[Region, ...] = (),
+) -> Region:
     region = object.__new__(kind)
-    region._image, region._mask, region._options, region._steps = parts[:4]
+    region._image, region._mask, region._options = image, mask, options
+    region._steps, region._neighbours = tuple(map(upgrade_step, steps)), neighbours
     return region
 
 
 def _check_label(label: Any) -> Any:
-    if np.ndim(label) == 0 and isinstance(label, str | Real):
+    if isinstance(label, str | Real):
         return label.item() if isinstance(label, np.generic) else label
     if isinstance(label, list | tuple | range | np.ndarray) and len(label) > 0:
         return tuple(map(_check_label, label))

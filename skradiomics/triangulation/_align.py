@@ -1,6 +1,7 @@
 """Mammograms on one template."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,15 @@ from scipy import ndimage
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.validation import check_number
-from ..region import BaseRegionPreprocessor, Cases, Margin, Patch, Reader, Region, region_columns
+from ..region import (
+    BaseRegionPreprocessor,
+    Cases,
+    ColumnChoice,
+    Patch,
+    Region,
+    TrainingCases,
+    region_columns,
+)
 from ._breast import Outline, Turn, chest_wall, find_breast, shrink
 from ._input import as_plane, wrap_images
 
@@ -49,6 +58,8 @@ class AlignBreast(BaseRegionPreprocessor):
     >>> align.transform(images)["region"].map(lambda region: region.volume).nunique()
     1
     """
+
+    sequences = ()  # one template serves every column
 
     def __init__(
         self,
@@ -105,64 +116,52 @@ class AlignBreast(BaseRegionPreprocessor):
         joined = {left: _LEFT.sub("", left).strip("_ ") or "breast" for left in pairs}
         return np.array([joined.get(name, name) for name in names], dtype=object)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.size, "size", at_least=16, at_most=8192, integer=True)
 
-    def _as_frame(self, X: Any) -> pd.DataFrame:
+    def to_frame(self, X: Any) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):  # its text columns are covariates, not paths
             X = X.map(lambda cell: Region(cell) if np.ndim(cell) >= 2 else cell)
-        return super()._as_frame(X if isinstance(X, pd.DataFrame) else wrap_images(X))
+        return super().to_frame(X if isinstance(X, pd.DataFrame) else wrap_images(X))
 
-    def _fit_input(self, X: Any) -> pd.DataFrame:
-        frame = super()._fit_input(X)
-        images = region_columns(frame)
-        names = {name.lower(): name for name in frame if name in images or frame[name].isna().all()}
-        rights = {name: names.get(_LEFT.sub("right", name).lower()) for name in names.values()}
-        self._pairs = {left: right for left, right in rights.items() if right and right != left}
-        return frame
-
-    def _consumed(self) -> list[str]:
-        return list(self._pairs.values())
-
-    def _transform_input(self, X: Any) -> pd.DataFrame:
-        frame = super()._transform_input(X).copy()
+    def check_input(self, X: Any, reset: bool = False) -> pd.DataFrame:
+        """Pair the sides; of a patient who has only the right, put that in the left's place."""
+        frame = super().check_input(X, reset).copy()
+        if reset:
+            self._pairs = _pair_sides(frame)
         for pair in self._pairs.items():
             left, right = (frame[name].to_numpy(dtype=object) for name in pair)
             frame[pair[0]] = np.where(pd.isna(left), right, left)
             frame[pair[1]] = np.where(pd.isna(left), None, right)
         return frame
 
-    def _contexts(self, frame: pd.DataFrame, column: str) -> list[tuple[Any, ...] | None]:
-        others = frame[self._pairs[column]] if column in self._pairs else [None] * len(frame)
-        return [(other,) if isinstance(other, Region) else () for other in others]
+    def setting_columns(self) -> Mapping[str, ColumnChoice]:
+        return {"other_side": {name: self._pairs.get(name) for name in self.input_names()}}
 
-    def _learn(self, frame: pd.DataFrame, targets: dict[str, list[Region | None]]) -> None:
-        found = [
-            (cell, f"{case!r} (column {column!r})")
-            for column in [*targets, *self._consumed()]
-            for case, cell in frame[column].items()
-            if isinstance(cell, Region)
-        ]
+    def learn(self, cases: TrainingCases, y: Any) -> None:
+        sides = [cases, cases.of("other_side")]
         # A bad case fails again when it is measured, under that transformer's on_error.
-        cases = Cases(
-            [region for region, _ in found],
-            [name for _, name in found],
+        both = Cases(
+            [region for side in sides for region in side.regions],
+            [name for side in sides for name in side.names],
             n_jobs=self.n_jobs,
             memory=self.memory,
             on_error="nan",
             verbose=self.verbose,
         )
-        outlines = [outline for outline in cases.measure(_unit_outline) if outline is not None]
+        outlines = [outline for outline in both.measure(_unit_outline) if outline is not None]
         if not outlines:
-            raise cases.all_failed()
+            raise both.all_failed()
         mean = np.mean(outlines, axis=0)
         self.outline_ = Outline(*(mean * self.size / mean[0, -1] - 0.5))
         self.template_ = self.outline_.draw((self.size, int(self.outline_.right.max()) + 1))
 
-    def _apply(self, read: Reader, margin: Margin, *context: Any) -> Patch:
-        patch = read(Margin(np.inf))
+    def process(self, patch: Patch) -> Patch:
+        patch, other = patch.widen(np.inf), patch.context.get("other_side")
         patch.require_static()
-        sides = [self._warp(patch), *(self._warp(other.load(np.inf)) for other in context)]
+        sides = [self._warp(patch)]
+        if other is not None:
+            sides.append(self._warp(other.load(np.inf)))
         mask = self.template_[..., None]
         image = np.mean(sides, axis=0)[..., None] * mask
         return Patch(image, mask, mask, np.zeros(3, dtype=int), mask.shape, np.eye(4))
@@ -177,6 +176,14 @@ class AlignBreast(BaseRegionPreprocessor):
         nearest = ndimage.distance_transform_edt(share == 0, None, False, True)
         tissue = values[*nearest] / share[*nearest]
         return ndimage.map_coordinates(tissue, places, order=1, mode="nearest")
+
+
+def _pair_sides(frame: pd.DataFrame) -> dict[str, str]:
+    """Return the right column of each left one that has one."""
+    images = region_columns(frame)
+    names = {name.lower(): name for name in frame if name in images or frame[name].isna().all()}
+    rights = {name: names.get(_LEFT.sub("right", name).lower()) for name in names.values()}
+    return {left: right for left, right in rights.items() if right and right != left}
 
 
 def _read_breast(patch: Patch) -> tuple[np.ndarray, np.ndarray, Turn]:

@@ -1,7 +1,8 @@
 """Images to their inner products with Bernstein polynomials on a triangulation."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.types import Floats
-from .._utils.validation import check_number, listing
-from ..region import BaseRegionExtractor, Cases, Region, TrainingCases, remember
+from .._utils.validation import check_number
+from ..region import BaseRegionExtractor, Cases, Region, Row, TrainingCases, ignores, remember
 from ._basis import BernsteinBasis, exponents
 from ._domain import DomainLearner
 from ._input import as_plane, load_image, wrap_images
 from ._mesh import Mesh, check_mesh, triangulate
 from ._outline import Mask
 from ._pixels import OUTSIDE, Labels, covering_triangles, restrict_to_mask
-
-T = TypeVar("T")
 
 
 class BernsteinTransformer(BaseRegionExtractor):
@@ -42,6 +41,9 @@ class BernsteinTransformer(BaseRegionExtractor):
     mesh : (vertices, triangles), optional
         A mesh to use in place of `n_triangles`: (row, column) coordinates in pixels, and three
         vertex numbers for each triangle.
+    sequences : list of str, default=None
+        With several Region columns, the sequences in their names, each of which gets its own mesh;
+        ``[]`` is one for all. By default they are read from names such as ``pre__t1``.
     n_jobs : int, optional
         The number of joblib workers.
     memory : path or DiskCache, optional
@@ -82,6 +84,7 @@ class BernsteinTransformer(BaseRegionExtractor):
         n_triangles: int = 80,
         degree: int = 2,
         mesh: tuple[ArrayLike, ArrayLike] | None = None,
+        sequences: Sequence[str] | None = None,
         n_jobs: int | None = None,
         memory: Any = None,
         on_error: str = "raise",
@@ -92,10 +95,13 @@ class BernsteinTransformer(BaseRegionExtractor):
         self.n_triangles = n_triangles
         self.degree = degree
         self.mesh = mesh
+        self.sequences = sequences
 
-    def measure(self, region: Region) -> Floats:
-        """Return the features of one image."""
-        return self._basis.inner_products(*load_image(region)).ravel()
+    @ignores("mask", "n_triangles", "mesh", "mask_", "mesh_", "labels_", "groups_")  # all in _basis
+    def measure(self, region: Region) -> Row:
+        """Return the features of one image by name."""
+        products = self._basis.inner_products(*load_image(region))
+        return Row(_columns(len(self.mesh_.triangles), self.degree), products.ravel())
 
     def spline_image(self, coef: ArrayLike) -> Floats:
         """Draw the sum of the polynomials, each times its coefficient.
@@ -122,24 +128,22 @@ class BernsteinTransformer(BaseRegionExtractor):
             )
         return self._basis.evaluate(coef.reshape(len(self.mesh_.triangles), -1))
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number(self.n_triangles, "n_triangles", at_least=1, at_most=5000, integer=True)
         check_number(self.degree, "degree", at_least=0, at_most=8, integer=True)
 
-    def _as_frame(self, X: Any) -> pd.DataFrame:
-        return super()._as_frame(wrap_images(X))
+    def to_frame(self, X: Any) -> pd.DataFrame:
+        return super().to_frame(wrap_images(X))
 
-    def _measure_settings(self) -> object:
-        return self._basis
-
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
+    def learn(self, cases: TrainingCases, y: Any) -> None:
         learned = self._make_mesh(cases) if self.mesh is None else self._adopt_mesh(cases)
         self.mesh_, self.labels_ = learned
         self.mask_ = self.labels_ != OUTSIDE
         self._basis = BernsteinBasis.on(self.mesh_, self.labels_, self.degree)
-        triangles, powers = range(len(self.mesh_.triangles)), exponents(self.degree)
-        self.groups_ = np.repeat(triangles, len(powers))
-        return [f"tri{triangle}_b{i}_{j}_{k}" for triangle in triangles for i, j, k in powers]
+        self.groups_ = np.repeat(range(len(self.mesh_.triangles)), len(exponents(self.degree)))
+
+    def name_features(self) -> Sequence[str]:
+        return _columns(len(self.mesh_.triangles), self.degree)
 
     def _make_mesh(self, cases: TrainingCases) -> tuple[Mesh, Labels]:
         mask = _learn_domain(cases) if self.mask is None else self._read_mask(cases)
@@ -155,7 +159,7 @@ class BernsteinTransformer(BaseRegionExtractor):
         mesh = check_mesh(self.mesh)
         remedy = "Give its vertices as (row, column), in pixels."
         if self.mask is None:
-            labels = covering_triangles(mesh, next(_each(cases, load_image))[0].shape)
+            labels = covering_triangles(mesh, next(cases.each(load_image))[0].shape)
             if (labels == OUTSIDE).all():
                 raise ValueError(f"The mesh covers no pixel of the images. {remedy}")
             return mesh, labels
@@ -175,7 +179,13 @@ class BernsteinTransformer(BaseRegionExtractor):
         if np.ndim(self.mask):
             return read(Region(np.zeros(np.shape(self.mask), np.uint8), np.asarray(self.mask)))
         # A file has a position, so it is aligned to the images' grid in world coordinates.
-        return next(_each(cases, lambda region: read(Region(region.image, self.mask))))
+        return next(cases.each(lambda region: read(Region(region.image, self.mask))))
+
+
+@lru_cache(maxsize=4)
+def _columns(n_triangles: int, degree: int) -> tuple[str, ...]:
+    powers = exponents(degree)
+    return tuple(f"tri{n}_b{i}_{j}_{k}" for n in range(n_triangles) for i, j, k in powers)
 
 
 def _learn_domain(cases: Cases) -> Mask:
@@ -189,23 +199,7 @@ def _packed_domain(
     regions: Sequence[Region | None], names: Sequence[str], on_error: str
 ) -> tuple[np.ndarray, int, dict[int, str]]:
     cases = Cases(regions, names, on_error=on_error)
-    height, width = next(_each(cases, load_image))[0].shape
+    height, width = next(cases.each(load_image))[0].shape
     learner = DomainLearner((height, width))
-    list(_each(cases, lambda region: learner.add(*load_image(region))))
+    list(cases.each(lambda region: learner.add(*load_image(region))))
     return np.packbits(learner.domain(), axis=1), width, cases.failures
-
-
-def _each(cases: Cases, function: Callable[[Region], T]) -> Iterator[T]:
-    """Yield the result for each good case in turn. Whole images are too large for the cache."""
-    for position, (region, name) in enumerate(zip(cases.regions, cases.names, strict=True)):
-        try:
-            if region is None:
-                raise ValueError("It has no image. Give it one, or leave the case out.")
-            yield function(region)
-        except (ValueError, OSError) as error:
-            if cases.on_error == "raise":
-                kind = FileNotFoundError if isinstance(error, FileNotFoundError) else ValueError
-                raise kind(f"Case {name}: {error}") from error
-            cases.failures[position] = str(error)
-    if len(cases.failures) == len(cases.regions):
-        raise ValueError(f"No training image could be read. {listing(cases.report(), 3)}")

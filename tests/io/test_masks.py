@@ -97,7 +97,7 @@ def test_nan_in_a_mask_is_outside():
 def test_labels(labels):
     assert_array_equal(Region(IMAGE, labels, label=7).intensities(), IMAGE[LABELS == 7])
     assert_array_equal(Region(IMAGE, labels, label=["2", 7]).intensities(), INSIDE)
-    for label in None, 1, [2, 3], "GTV":
+    for label in None, 1, [1, 3], "GTV", [2, "GTV"]:
         with pytest.raises(ValueError, match=r": 2, 7\."):
             Region(IMAGE, labels, label=label).load()
 

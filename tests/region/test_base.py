@@ -21,11 +21,13 @@ def flat(*levels):
 class Centred(Mean):
     """Learns the training cases' mean, to show which columns share a fitted state."""
 
-    def _learn(self, cases, y):
+    def learn(self, cases, y):
         self.centre_ = np.mean([measured["mean"] for measured in cases.measure()])
+
+    def name_features(self):
         return ["centred"]
 
-    def _tabulate(self, measurements, cases):
+    def tabulate(self, measurements, cases):
         return [[measured["mean"] - self.centre_] for measured in measurements]
 
 
@@ -91,8 +93,14 @@ def test_a_missed_visit_is_nan_for_that_visit_alone():
     model = make_pipeline(Resample(1), Mean()).fit(X)
     assert_array_equal(model.transform(X), [[1, 4, 3, 4], [2, 4, np.nan, np.nan]])
     assert_array_equal(model.transform(X[1:]), [[2, 4, np.nan, np.nan]])
-    with pytest.raises(ValueError, match=r"Case 1.*no Region"):
-        Mean().fit_transform(X[["post"]])
+
+
+def test_a_patient_without_one_modality_is_nan_in_that_branch():
+    X = pd.DataFrame({"ct": flat(1, 2), "mr": [*flat(3), None]})
+    branches = [(name, make_pipeline(Resample(1), Mean()), [name]) for name in X]
+    model = ColumnTransformer(branches).fit(X)
+    assert_array_equal(model.transform(X), [[1, 4, 3, 4], [2, 4, np.nan, np.nan]])
+    assert_array_equal(model.transform(X[1:]), [[2, 4, np.nan, np.nan]])
 
 
 def test_other_columns_pass_through_preprocessing_with_their_types():

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from skradiomics import Region
 from skradiomics.datasets import make_lesions
 from skradiomics.preprocessing import Resample
-from skradiomics.region import BaseRegionExtractor, DiskCache, _cache, _fingerprint, clear_cache
+from skradiomics.region import BaseRegionExtractor, DiskCache, _sources, _stores, clear_cache
 from tests.helpers import Mean, nifti, phantom
 
 IMAGE, MASK = phantom()
@@ -59,7 +59,7 @@ def test_a_changed_array_is_never_stale():
 @pytest.mark.parametrize("source", [Path, nibabel.load])
 def test_a_replaced_file_is_never_stale(tmp_path, monkeypatch, settled, source):
     if settled:
-        monkeypatch.setattr(_fingerprint, "_SETTLED_NS", -(10**9))
+        monkeypatch.setattr(_sources, "_SETTLED_NS", -(10**9))
     path = nifti(IMAGE, path=tmp_path / "i.nii")
     region, stat = Region(source(path), MASK), path.stat()
     before = mean(region, memory=tmp_path)
@@ -92,7 +92,7 @@ def test_a_file_replaced_while_it_is_measured_is_not_remembered(tmp_path):
 
 
 def test_a_settled_file_is_hashed_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(_fingerprint, "_SETTLED_NS", -(10**9))
+    monkeypatch.setattr(_sources, "_SETTLED_NS", -(10**9))
     region = Region(nifti(IMAGE, path=tmp_path / "i.nii"))
     before = mean(region)
     monkeypatch.setattr(Path, "open", None)
@@ -170,9 +170,9 @@ def test_the_disk_cache_drops_the_oldest_and_spares_other_files(tmp_path):
 
 
 def test_the_process_cache_is_bounded():
-    cache = _cache.ProcessCache(max_bytes=4000)
+    cache = _stores.MemoryStore(max_bytes=4000)
     for key in range(9):
-        cache.put(key, bytes(1000))
+        cache.put(key, bytes(1000), 1000)
         cache.get(0)
     assert [key for key in range(9) if cache.get(key)] == [0, 7, 8]
 

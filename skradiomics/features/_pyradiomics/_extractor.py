@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ...region import BaseRegionExtractor, Region, TrainingCases
+from ...region import BaseRegionExtractor, Region, Row, ignores
 from ._classes import Classes
 from ._image_types import image_names, images, slice_axis
 from ._names import SHAPES
@@ -78,10 +78,11 @@ class PyRadiomicsExtractor(BaseRegionExtractor):
         """
         region = Region(image, mask, label=label)
         fitted = self if hasattr(self, "_parameters") else clone(self).fit([region])
-        return dict(zip(fitted._names, fitted.measure(region).tolist(), strict=True))
+        return dict(fitted.measure(region))
 
-    def measure(self, region: Region) -> np.ndarray:
-        """Measure one case, and return its row."""
+    @ignores("params")  # what was read from them counts
+    def measure(self, region: Region) -> Row:
+        """Return one case's features by name."""
         settings, image_types, features = self._parameters
         contour = load(region, settings)
         check_size(contour.mask, settings)
@@ -103,7 +104,7 @@ class PyRadiomicsExtractor(BaseRegionExtractor):
                     classes = Classes(image, scan.mask, scan.image.spacing, own)
                     for name, wanted in others.items():
                         row += map(getattr(classes, name)(wanted).__getitem__, wanted)
-        return np.where(np.isfinite(row), row, np.nan)
+        return Row(self._all_columns(), np.where(np.isfinite(row), row, np.nan))
 
     def _shape(self, name: str, scan: Scan) -> dict[str, float]:
         if name == "shape":
@@ -116,8 +117,14 @@ class PyRadiomicsExtractor(BaseRegionExtractor):
             )
         return shape_2d(scan.mask, scan.image.spacing, axis)
 
-    def _learn(self, cases: TrainingCases, y: Any) -> list[str]:
-        self._parameters = _, image_types, features = read_parameters(self.params)
+    def check_parameters(self) -> None:
+        self._parameters = read_parameters(self.params)
+
+    def name_features(self) -> list[str]:
+        return self._all_columns()
+
+    def _all_columns(self) -> list[str]:
+        _, image_types, features = self._parameters
         prefixes = [name for item in image_types.items() for name in image_names(*item)]
         if len(set(prefixes)) < len(prefixes):
             raise ValueError(f"sigma repeats a value: {image_types['LoG']['sigma']}. Remove one.")
@@ -126,6 +133,3 @@ class PyRadiomicsExtractor(BaseRegionExtractor):
         return [
             f"{prefix}_{name}_{feature}" for prefix, name in blocks for feature in features[name]
         ]
-
-    def _measure_settings(self) -> object:
-        return repr(self._parameters)

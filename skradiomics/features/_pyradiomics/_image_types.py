@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..._utils.gaps import fill_gaps
-from ...region import Margin
-from ._scan import Scan, precision
+from ...region import LazyImage, Margin
+from ._scan import Scan, finite_slabs, precision
 from ._settings import Settings
 
 _LOG_REACH = 14  # sigmas, where ITK's recursive Gaussian is below single precision
@@ -47,8 +47,12 @@ def images(image_type: str, scan: Scan, settings: Settings) -> Iterator[np.ndarr
         yield _rescaled(image_type, scan)
 
 
+def _largest_magnitude(image: LazyImage) -> float:
+    return max(abs(values).max(initial=0) for values in finite_slabs(image))
+
+
 def _rescaled(image_type: str, scan: Scan) -> np.ndarray:
-    top = max(abs(values).max(initial=0) for values in scan.finite_values())
+    top = scan.image.once(_largest_magnitude)
     if top == 0:
         raise ValueError(
             f"The image is all 0, so it has no {image_type} image. Leave the case out."
@@ -82,13 +86,12 @@ def _log(scan: Scan, sigma: float) -> np.ndarray:
 def _run_itk(itk_filter: Any, scan: Scan, margin: Margin) -> np.ndarray:
     import SimpleITK as sitk
 
-    box = margin.around(scan.start, scan.stop, scan.image.spacing, scan.image.shape)
-    low, high = np.array([(part.start, part.stop) for part in box]).T
-    image = sitk.GetImageFromArray(fill_gaps(scan.image.read(low, high)).T)
+    box = margin.around(scan.box, scan.image.spacing, scan.image.shape)
+    image = sitk.GetImageFromArray(fill_gaps(scan.image.read(box.start, box.stop)).T)
     image.SetSpacing(scan.image.spacing.tolist())
     itk_filter.SetNumberOfThreads(1)
     result = sitk.GetArrayFromImage(itk_filter.Execute(image)).T
-    return result[tuple(map(slice, scan.start - low, scan.stop - low))].astype(np.float32)
+    return result[scan.box.within(box)].astype(np.float32)
 
 
 def _wavelet_axes(settings: Settings) -> list[int]:

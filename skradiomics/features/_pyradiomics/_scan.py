@@ -1,20 +1,18 @@
 """One case after PyRadiomics' normalisation, resampling and re-segmentation."""
 
-import copy
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import io
-from ..._utils.box import bounding_box
-from ...filters import LazyImage
+from ..._utils.box import Box, bounding_box
 from ...preprocessing import MAX_RESAMPLED_VOXELS, SUPPORT, interpolate
-from ...region import Margin, Region
+from ...region import LazyImage, Margin, Region
 from ._settings import INTERPOLATORS, Settings
 
+_TURN = [1, 0, 2]
 _SLAB = 2**20  # voxels that are converted at a time for a statistic of the whole image
 
 
@@ -31,13 +29,9 @@ class Scan(NamedTuple):
     def stop(self) -> np.ndarray:
         return self.start + self.mask.shape
 
-    def finite_values(self) -> Iterator[np.ndarray]:
-        """Yield the whole image, a few slices at a time."""
-        nx, ny, nz = self.image.shape
-        step = max(_SLAB // (nx * ny), 1)
-        for z in range(0, nz, step):
-            slab = self.image.read(np.array([0, 0, z]), np.array([nx, ny, min(z + step, nz)]))
-            yield slab[np.isfinite(slab)]
+    @property
+    def box(self) -> Box:
+        return Box.at(self.start, self.mask.shape)
 
     def with_mask(self, mask: np.ndarray, kept: np.ndarray, start: np.ndarray) -> "Scan":
         """Return the scan with other masks, cut to the first one's box."""
@@ -48,7 +42,7 @@ class Scan(NamedTuple):
                 "resampledPixelSpacing or resegmentRange, or leave the case out."
             )
         mask, kept = np.ascontiguousarray(mask[box]), np.ascontiguousarray(kept[box])
-        return self._replace(mask=mask, kept=kept, start=start + [part.start for part in box])
+        return self._replace(mask=mask, kept=kept, start=start + box.start)
 
 
 def load(region: Region, settings: Settings) -> Scan:
@@ -65,43 +59,49 @@ def _read(region: Region, label: int | None) -> Scan:
     if region.mask is not None and region.label is None:
         # Label 1 is the default of a label map; a DICOM contour's number means nothing.
         label = label or (None if io.format_of(region.mask) == "dicom" else 1)
-        region = copy.copy(region)
-        region._options = region._options._replace(label=label)
-    if region._steps:
-        patch = region.load(np.inf)
-        image, start = LazyImage.of(patch.image, patch.spacing), np.zeros(3, int)
-        scan = Scan(image, patch.image.dtype, patch.mask, start, patch.intensity_mask)
-        return scan.with_mask(patch.mask, patch.intensity_mask, start)
-
-    # A Patch would hide the stored type, and hold the whole image wherever all of it is needed.
-    volume, mask, start = io.read_pair(region.image, region.mask, region._options)
-    if volume.data.ndim == 4:
-        region.load()  # refuses it
-    if volume.frame == "picture":  # its first axis is the row, and ITK's is the column
-        data, affine = volume.data.swapaxes(0, 1), volume.affine[:, [1, 0, 2, 3]]
-        volume = replace(volume, data=data, affine=affine)
-        mask, start = mask.swapaxes(0, 1), start[[1, 0, 2]]
-    image = LazyImage(
-        lambda start, stop: volume.values(tuple(map(slice, start, stop))),
-        volume.shape,
-        io.spacing_of(volume.affine),
-    )
-    mask = np.ascontiguousarray(mask)
-    return Scan(image, _type_in_itk(volume), mask, start, mask)
+        region = region if label is None else region.with_label(label)
+    patch = region.load()
+    image, mask, start = patch.whole_image, patch.mask, patch.offset
+    if region.steps:
+        return Scan(image, patch.image.dtype, mask, start, patch.intensity_mask)
+    info = region.info
+    if info.frame == "picture":  # its first axis is the row, and ITK's is the column
+        image, start = _turned(image), start[_TURN]
+        mask = np.ascontiguousarray(mask.swapaxes(0, 1))
+    return Scan(image, _type_in_itk(info), mask, start, mask)
 
 
-def _type_in_itk(volume: io.Volume) -> np.dtype:
-    if (volume.slope, volume.intercept) == (1, 0):
-        return np.dtype(np.uint8 if volume.data.dtype == bool else volume.data.dtype.type)
-    if not volume.uids:
-        return np.dtype(np.float64 if volume.data.dtype == np.float64 else np.float32)
-    whole = volume.data.dtype.kind != "f" and volume.slope % 1 == volume.intercept % 1 == 0
+def _turned(image: LazyImage) -> LazyImage:
+    def read(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(image.read(start[_TURN], stop[_TURN]).swapaxes(0, 1))
+
+    return LazyImage(read, tuple(image.shape[axis] for axis in _TURN), image.spacing[_TURN])
+
+
+def _type_in_itk(info: io.ImageInfo) -> np.dtype:
+    if (info.slope, info.intercept) == (1, 0):
+        return np.dtype(np.uint8 if info.dtype == bool else info.dtype.type)
+    if not info.uids:
+        return np.dtype(np.float64 if info.dtype == np.float64 else np.float32)
+    whole = info.dtype.kind != "f" and info.slope % 1 == info.intercept % 1 == 0
     return np.dtype(np.int32 if whole else np.float64)
 
 
+def finite_slabs(image: LazyImage) -> Iterator[np.ndarray]:
+    """Yield the whole image's finite values, a few slices at a time."""
+    nx, ny, nz = image.shape
+    step = max(_SLAB // (nx * ny), 1)
+    for z in range(0, nz, step):
+        slab = image.read(np.array([0, 0, z]), np.array([nx, ny, min(z + step, nz)]))
+        yield slab[np.isfinite(slab)]
+
+
+def _moments_by_slab(image: LazyImage) -> np.ndarray:
+    return np.reshape([(len(v), v.mean(), v.var()) for v in finite_slabs(image) if len(v)], (-1, 3))
+
+
 def _normalize(scan: Scan, scale: float, limit: float) -> Scan:
-    parts = [(len(v), v.mean(), v.var()) for v in scan.finite_values() if len(v)]
-    counts, means, variances = np.reshape(parts, (-1, 3)).T
+    counts, means, variances = scan.image.once(_moments_by_slab).T
     if not len(counts) or (variances.max() == 0 and np.ptp(means) == 0):
         raise ValueError("The image is constant, so it cannot be normalised. Set normalize: false.")
     mean = counts @ means / counts.sum()
@@ -111,15 +111,14 @@ def _normalize(scan: Scan, scale: float, limit: float) -> Scan:
         values = (scan.image.read(start, stop) - mean) * (1 / deviation)
         return np.where(np.isfinite(values), values.clip(-limit, limit) * scale, np.nan)
 
-    return scan._replace(image=scan.image._replace(read=read), dtype=np.dtype(np.float64))
+    return scan._replace(image=scan.image.with_values(read), dtype=np.dtype(np.float64))
 
 
 def _crop(scan: Scan, pad: int) -> Scan:
     image = scan.image
-    box = Margin(voxels=pad).around(scan.start, scan.stop, image.spacing, image.shape)
-    low, high = np.array([(part.start, part.stop) for part in box]).T
-    cropped = LazyImage.of(image.read(low, high), image.spacing)
-    return scan._replace(image=cropped, start=scan.start - low)
+    box = Margin(voxels=pad).around(scan.box, image.spacing, image.shape)
+    cropped = LazyImage.of(image.read(box.start, box.stop), image.spacing)
+    return scan._replace(image=cropped, start=scan.start - box.start)
 
 
 def _resample(scan: Scan, settings: Settings) -> Scan:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._volume import Segment, UnreadableError, Volume, spacing_of
+from .._volume import ImageInfo, Segment, UnreadableError, Volume, spacing_of
 
 _SAME_PLANE = 0.05  # mm
 _OFF_GRID = 0.2  # of the distance between planes
@@ -37,8 +37,12 @@ class Contours(ABC):
         """Say which scan the chosen structures belong to."""
 
     @abstractmethod
-    def draw(self, segment: Segment, image: Volume, on_image: bool) -> Volume:
+    def draw(self, segment: Segment, image: ImageInfo, on_image: bool) -> Volume:
         """Return one structure as booleans; `on_image` says that it was drawn on these slices."""
+
+    def is_empty(self, segment: Segment) -> bool:
+        """Say whether a structure is listed but marks nothing."""
+        return False
 
 
 def uids_in(items: Iterable[Any], *path: str) -> frozenset[str]:
@@ -49,7 +53,7 @@ def uids_in(items: Iterable[Any], *path: str) -> frozenset[str]:
 
 
 def stack_planes(
-    points: np.ndarray, normal: np.ndarray, image: Volume, on_image: bool, declared: float = 0.0
+    points: np.ndarray, normal: np.ndarray, image: ImageInfo, on_image: bool, declared: float = 0.0
 ) -> tuple[np.ndarray, float]:
     """Give the slice number, from 0, of the plane through each point, and the slice spacing.
 

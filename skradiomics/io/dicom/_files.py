@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -82,3 +82,9 @@ def read_header(path: Path) -> Header:
     if sop_class in _CONTOUR_CLASSES:
         return Header(path, dataset, "contours")
     return Header(path, dataset, "image" if has_pixels else "other")
+
+
+def uids_of(headers: Sequence[Header]) -> frozenset[str]:
+    """Return the identifiers by which a contour can refer to these files."""
+    keywords = "SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"
+    return frozenset(header.text(keyword) for header in headers for keyword in keywords) - {""}

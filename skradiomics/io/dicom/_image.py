@@ -9,8 +9,7 @@ import numpy as np
 from ..._utils.validation import listing
 from .._itk import grey
 from .._volume import UnreadableError, Volume, check_size, scaling
-from ._contours import References
-from ._files import Header, is_dicom, list_files, read_header
+from ._files import Header, uids_of
 from ._frames import Frame, frames_of
 from ._suv import suv_factors
 
@@ -19,20 +18,8 @@ _UNEVEN = 0.05  # of the slice spacing; positions are often rounded to 0.1 mm
 _DAY = 86400
 
 
-def read_series(
-    source: Any, series: tuple[str, ...] | None, suv: bool, references: References | None
-) -> Volume:
-    """Read the series in a folder or files that `series`, or else a mask's references, picks."""
-    found: dict[str, list[Header]] = {}
-    for header in map(read_header, filter(is_dicom, list_files(source))):
-        if header.kind == "image":
-            found.setdefault(header.text("SeriesInstanceUID"), []).append(header)
-    if not found:
-        raise UnreadableError(
-            "it holds no DICOM image. Check the path; a structure set or segmentation goes in "
-            "the place of the mask."
-        )
-    headers = [header for uid in _choose(found, series, references) for header in found[uid]]
+def read_series(headers: Sequence[Header], suv: bool) -> Volume:
+    """Read the files of a series, or of several that follow each other in time."""
     frames = [frame for header in headers for frame in frames_of(header)]
     frames = [f for f in frames if "LOCALIZER" not in f.get("ImageType", ())] or frames
     shapes = {(frame.get("Columns"), frame.get("Rows")) for frame in frames}
@@ -46,45 +33,6 @@ def read_series(
     data, slope, intercept = _pixels(frames, order.T.ravel(), suv)
     data = data.reshape(*order.T.shape, *data.shape[1:]).T
     return Volume(data, affine, "world", slope, intercept, times, uids=uids_of(headers))
-
-
-def uids_of(headers: Sequence[Header]) -> frozenset[str]:
-    """Return the identifiers by which a contour can refer to these files."""
-    keywords = "SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"
-    return frozenset(header.text(keyword) for header in headers for keyword in keywords) - {""}
-
-
-def _choose(
-    found: dict[str, list[Header]], series: tuple[str, ...] | None, references: References | None
-) -> list[str]:
-    names = {
-        uid: (first.text("SeriesNumber"), first.text("SeriesDescription"), first.text("Modality"))
-        for uid, (first, *_) in found.items()
-    }
-    lines = [
-        f"number {number} ({modality} {description!r}, {len(found[uid])} files)"
-        for uid, (number, description, modality) in names.items()
-    ]
-    if series is None:
-        chosen = list(found)
-        if len(chosen) > 1 and references is not None:
-            chosen = references.best({uid: uids_of(files) for uid, files in found.items()})
-        if len(chosen) != 1:
-            raise UnreadableError(
-                f"it holds {len(found)} series: {listing(lines, 30)}. Choose with series=, by "
-                "number, description, modality or UID."
-            )
-        return chosen
-    chosen = []
-    for wanted in series:
-        matches = [uid for uid in found if wanted in (uid, *names[uid])]
-        if len(matches) != 1:
-            raise UnreadableError(
-                f"it holds {len(matches)} series like {wanted!r}. Choose one by number, "
-                f"description or UID: {listing(lines, 30)}."
-            )
-        chosen += matches
-    return chosen
 
 
 def _projection(frames: list[Frame], suv: bool) -> Volume:

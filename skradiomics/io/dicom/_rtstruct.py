@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._volume import Segment, UnreadableError, Volume, check_size, spacing_of
+from .._volume import ImageInfo, Segment, UnreadableError, Volume, check_size, spacing_of
 from ._contours import Contours, References, stack_planes, uids_in
 from ._files import Header
 
@@ -48,7 +48,7 @@ class StructureSet(Contours):
             frames or uids_in(scans, "FrameOfReferenceUID"),
         )
 
-    def draw(self, segment: Segment, image: Volume, on_image: bool) -> Volume:
+    def draw(self, segment: Segment, image: ImageInfo, on_image: bool) -> Volume:
         """Mark the voxel centres that lie inside an odd number of contours."""
         polygons = [_points(outline) for outline in self._outlines[segment.number]]
         width = np.ptp(np.concatenate(polygons), axis=0).max()
@@ -89,7 +89,7 @@ def _points(outline: Any) -> np.ndarray:
     return points * [-1, -1, 1]
 
 
-def _drawing_grid(polygons: list[np.ndarray], image: Volume) -> np.ndarray:
+def _drawing_grid(polygons: list[np.ndarray], image: ImageInfo) -> np.ndarray:
     """Return an affine whose first two axes span the contours' plane, and third is its normal.
 
     Where the image has slices parallel to the contours, these are its own voxel centres.

@@ -1,13 +1,14 @@
 """DICOM segmentations: binary, fractional and label maps."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from .._volume import Segment, UnreadableError, Volume, check_size
+from .._volume import ImageInfo, Segment, UnreadableError, Volume, check_size
 from ._contours import Contours, References, stack_planes, uids_in
 from ._files import Header
-from ._frames import frames_of
+from ._frames import Frame, frames_of
 
 
 class Segmentation(Contours):
@@ -34,11 +35,9 @@ class Segmentation(Contours):
             uids_in(root, "FrameOfReferenceUID"),
         )
 
-    def draw(self, segment: Segment, image: Volume, on_image: bool) -> Volume:
+    def draw(self, segment: Segment, image: ImageInfo, on_image: bool) -> Volume:
         """Stack a segment's frames by their positions; planes without a frame are empty."""
-        frames = frames_of(self._header)
-        if not self._labelmap:
-            frames = [f for f in frames if f.get("ReferencedSegmentNumber") == segment.number]
+        frames = self._frames_of(segment)
         if not frames:
             return Volume(np.zeros((1, 1), dtype=bool), image.affine)
         columns, rows = self._dataset.Columns, self._dataset.Rows
@@ -61,6 +60,22 @@ class Segmentation(Contours):
         for frame, z in zip(frames, slices, strict=True):
             inside[z] |= self._inside(frame.index, segment)
         return Volume(inside.T, affine)
+
+    def is_empty(self, segment: Segment) -> bool:
+        """Say whether none of a segment's frames marks a pixel."""
+        return not any(self._inside(f.index, segment).any() for f in self._frames_of(segment))
+
+    def _frames_of(self, segment: Segment) -> list[Frame]:
+        return self._frames.get(None if self._labelmap else segment.number, [])
+
+    @cached_property
+    def _frames(self) -> dict[int | None, list[Frame]]:
+        """The frames by segment; those of a label map hold every segment, and are under None."""
+        frames: dict[int | None, list[Frame]] = {}
+        for frame in frames_of(self._header):
+            number = None if self._labelmap else frame.get("ReferencedSegmentNumber")
+            frames.setdefault(number, []).append(frame)
+        return frames
 
     def _inside(self, index: int, segment: Segment) -> np.ndarray:
         from pydicom.pixels import pixel_array

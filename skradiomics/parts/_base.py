@@ -1,0 +1,245 @@
+"""Measuring parts with any transformer: they become its rows, and are then a patient's again."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.names import around, join_name
+from .._utils.validation import listing
+from ..region import (
+    BaseRegionExtractor,
+    BaseRegionPreprocessor,
+    Failure,
+    Region,
+    RegionGroup,
+    RegionInputMixin,
+    TableCases,
+    holding_failures,
+    reason_or_raise,
+    region_columns,
+    run_options,
+    warn_of_failures,
+)
+
+
+class Finding(NamedTuple):
+    """A Region, what a survey found in it, and its id and name for messages."""
+
+    region: Region
+    survey: Any
+    id: Hashable
+    name: str
+
+
+Findings: TypeAlias = dict[str, dict[int, Finding]]
+"""By column and row, for each Region that could be looked at."""
+
+
+class Part(NamedTuple):
+    """A row of X, which of its parts this is, and that part's Region in each column."""
+
+    row: int
+    number: int
+    regions: Mapping[str, Region | None]
+
+
+class BasePartwise(RegionInputMixin, TransformerMixin, BaseEstimator):
+    """Wraps an extractor or a Pipeline, of which one clone is fitted on all training parts."""
+
+    extractor: Any
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the extractor on the parts of the training patients.
+
+        Parameters
+        ----------
+        X : list, Series, object array or DataFrame with Regions
+            One row for each patient. Any other columns are repeated for each part.
+        y : array-like, default=None
+            Repeated for each part, and passed on.
+
+        Returns
+        -------
+        self
+        """
+        frame = self.check_input(X, reset=True)
+        check_consistent_length(frame, y)
+        steps = [step for step in self._wrapped() if isinstance(step, BaseRegionPreprocessor)]
+        helpers = {name for step in steps for name in _used_columns(step)}
+        found = region_columns(frame)
+        self._divided = [
+            name
+            for name in frame
+            if name not in helpers and (name in found or frame[name].isna().all())
+        ]
+        if not found.keys() - helpers:
+            raise ValueError(
+                f"X holds no Regions for {type(self).__name__} to divide: its columns are "
+                f"{listing(frame.columns)}. Build them with Region(image, mask) or read_cohort."
+            )
+        with holding_failures() as failures:
+            findings = self._look_at(frame)
+            if not any(findings.values()):
+                reasons = [failure.line for failure in failures[:10]]
+                raise ValueError("\n- ".join(["No training case could be measured.", *reasons]))
+            parts = self._learn_parts(findings)
+            table = self._table_of(frame, parts)
+            self.extractor_ = clone(self.extractor).fit(table, _rows_of(y, parts))
+            self._features = self._find_features(table)
+        warn_of_failures(failures)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Fit on the training patients and measure them; see `fit` and `transform`."""
+        with holding_failures():  # the cases that fail here fail again, and are listed then
+            self.fit(X, y)
+        return self.transform(X)
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Measure each patient's parts.
+
+        Parameters
+        ----------
+        X : list, Series, object array or DataFrame with Regions
+            With the columns seen in `fit`. An empty cell gives NaN.
+
+        Returns
+        -------
+        DataFrame of shape (n_patients, n_features)
+        """
+        check_is_fitted(self, "extractor_")
+        frame = self.check_input(X)
+        with holding_failures() as failures:
+            findings = self._look_at(frame)
+            parts = self._divide(findings)
+            n_unread = len(failures)
+            values = np.empty((0, len(self._features)))
+            if parts:
+                values = _as_floats(self.extractor_.transform(self._table_of(frame, parts)))
+        failed = frame.index.isin([failure.id for failure in failures[n_unread:]])
+        rows = self._combine(values, parts, findings, failed)
+        warn_of_failures(failures)
+        return pd.DataFrame(rows, frame.index, self.get_feature_names_out(), copy=False)
+
+    def check_parameters(self) -> None:
+        """Refuse an extractor that is no transformer."""
+        if not (hasattr(self.extractor, "transform") and hasattr(self.extractor, "get_params")):
+            raise ValueError(
+                "extractor must be a transformer from Regions to features, such as "
+                f"RadiomicsExtractor(), or a Pipeline that ends in one; got {self.extractor!r}."
+            )
+
+    def _survey(self) -> Callable[[Region], Any]:
+        """Return the function that finds out which parts a Region has."""
+        raise NotImplementedError
+
+    def _divide(self, findings: Findings) -> list[Part]:
+        raise NotImplementedError
+
+    def _learn_parts(self, findings: Findings) -> list[Part]:
+        return self._divide(findings)
+
+    def _combine(
+        self, values: np.ndarray, parts: list[Part], findings: Findings, failed: np.ndarray
+    ) -> np.ndarray:
+        """Turn the parts' rows into the patients'; `failed` marks those with a part that did."""
+        raise NotImplementedError
+
+    def _fail(self, finding: Finding, error: ValueError) -> None:
+        """Raise an error under its case's name, or list it if the extractor is tolerant."""
+        reason = reason_or_raise(error, finding.name, self._run_options().get("on_error", "raise"))
+        warn_of_failures([Failure(finding.id, f"{finding.name}: {reason}")])
+
+    def _wrapped(self) -> Iterator[object]:
+        yield self.extractor
+        yield from self.extractor.get_params(deep=True).values()
+
+    def _run_options(self) -> dict[str, Any]:
+        """Look for the parts with the workers, the cache and the tolerance of the extractor."""
+        extractors = (step for step in self._wrapped() if isinstance(step, BaseRegionExtractor))
+        return next(map(run_options, extractors), {})
+
+    def _look_at(self, frame: pd.DataFrame) -> Findings:
+        found = region_columns(frame)
+        cells = {name: found.get(name, [None] * len(frame)) for name in self._divided}
+        cases = TableCases(frame.index, cells, self._divided, **self._run_options())
+        surveys = cases.measure(self._survey())
+        findings: Findings = {name: {} for name in self._divided}
+        ids = frame.index.tolist()
+        for i, (column, row) in enumerate(zip(cases.columns, cases.rows.tolist(), strict=True)):
+            if (region := cases.regions[i]) and surveys[i] is not None:
+                findings[column][row] = Finding(region, surveys[i], ids[row], cases.names[i])
+        warn_of_failures(cases.failed())
+        return findings
+
+    def _table_of(self, frame: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
+        """Give each part a row, under its patient's id, so that inner folds keep patients whole."""
+        table = frame.iloc[[part.row for part in parts]].copy()
+        for name in region_columns(table).keys() | set(self._divided):
+            cells = np.empty(len(parts), dtype=object)
+            for i, (part, cell) in enumerate(zip(parts, table[name], strict=True)):
+                if name in self._divided:
+                    cell = part.regions.get(name)
+                elif isinstance(cell, RegionGroup):  # a helper that was collected with the lesions
+                    cell = cell.lesions[part.number]
+                cells[i] = cell
+            table[name] = cells
+        return table
+
+    def _find_features(self, table: pd.DataFrame) -> list[str]:
+        try:
+            return list(map(str, self.extractor_.get_feature_names_out()))
+        except AttributeError:  # a step of it does not name its output
+            output = self.extractor_.transform(table)
+        if isinstance(output, pd.DataFrame):
+            return list(map(str, output.columns))
+        return [f"x{i}" for i in range(output.shape[1])]
+
+    def _column_of(self, feature: str) -> str | None:
+        """Return the column of X that a feature was measured on, as far as its name says."""
+        if len(self._divided) == 1:
+            return self._divided[0]
+        # A union's prefix may be called like a column, and stands before it.
+        places = {name: sides for name in self._divided if (sides := around(feature, name))}
+        return min(places, key=lambda name: (len(places[name][1]), -len(name)), default=None)
+
+    def _names_with(self, prefixes: Sequence[str], input_features: Any) -> np.ndarray:
+        """Repeat the features for each prefix, which follows the column in ``column__feature``."""
+        check_is_fitted(self, "extractor_")
+        shown = dict(zip(self.input_names(), self.input_names(input_features), strict=True))
+        pieces = []
+        for feature in self._features:
+            column = self._column_of(feature) if len(self._divided) > 1 else None
+            before, after = (column and around(feature, column)) or ("", feature)
+            pieces.append((join_name(before, shown.get(column or "", "")), after))
+        names = [join_name(head, prefix, tail) for prefix in prefixes for head, tail in pieces]
+        return np.array(names, dtype=object)
+
+
+def _used_columns(step: BaseRegionPreprocessor) -> list[str]:
+    try:
+        return step.used_columns()
+    except AttributeError:  # it only knows them once it is fitted
+        return []
+
+
+def _rows_of(y: Any, parts: list[Part]) -> Any:
+    if y is None:
+        return None
+    rows = [part.row for part in parts]
+    return y.iloc[rows] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[rows]
+
+
+def _as_floats(output: Any) -> np.ndarray:
+    try:
+        return np.asarray(output, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "extractor must give numbers alone. End it in an extractor such as "
+            "RadiomicsExtractor(), and pass other columns round it with a ColumnTransformer."
+        ) from error

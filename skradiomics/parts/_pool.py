@@ -1,0 +1,160 @@
+"""One row from any number of lesions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._utils.validation import check_option, listing
+from ..region import Region
+from ._base import BasePartwise, Findings, Part
+from ._lesions import LesionRule, Survey
+
+_POOLINGS = ("volume_weighted", "largest", "mean", "min", "max", "std", "sum")
+
+
+class PoolLesions(BasePartwise):
+    """Measure each of a patient's lesions, and pool the results into one row.
+
+    A row stays a patient, so ordinary folds cannot put one on both sides. A feature that a lesion
+    does not define is pooled over those that do.
+
+    Parameters
+    ----------
+    extractor : transformer
+        From Regions to features; it may be a Pipeline, whose steps then apply to each lesion. One
+        clone is fitted on all the lesions of the training patients. Its ``n_jobs``, ``memory`` and
+        ``on_error`` serve for finding the lesions too.
+    how : str or list of str, default="volume_weighted"
+        The mean weighted by volume, the value of the "largest" lesion, or the "mean", "min", "max",
+        "std" (0 for one lesion) or "sum". One keeps the extractor's names, and a list gives names
+        like ``max__stat_mean``. Volumes are those of the contours as they reach this step.
+    by : {"components", "labels"}, default="components"
+        What a lesion is: voxels that touch, even at a corner, or a label of the mask. Unless the
+        Region has a ``label``, every number in the mask is tumour. Lesions that
+        :func:`collect_lesions` gathered are taken as they are.
+    min_distance : float, default=0.0
+        Components whose nearest voxel centres are under this many mm apart are one lesion.
+    min_voxels : int, default=1
+        Smaller lesions are left out.
+
+    Attributes
+    ----------
+    extractor_ : transformer
+        The fitted clone.
+
+    See Also
+    --------
+    TumorBurden : The number, total volume and spread of the lesions.
+    PerLabel : Columns for each label.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skradiomics import Region
+    >>> from skradiomics.parts import PoolLesions
+    >>> from skradiomics.quantlets import QuantileFeatures
+    >>> image = np.array([[2, 2, 2, 0, 10]])
+    >>> pooled = PoolLesions(QuantileFeatures([]), how=["volume_weighted", "max"])
+    >>> pooled.fit_transform([Region(image, image > 0)])[["volume_weighted__mean", "max__mean"]]
+       volume_weighted__mean  max__mean
+    0                    4.0       10.0
+    """
+
+    def __init__(
+        self,
+        extractor: Any,
+        how: str | Sequence[str] = "volume_weighted",
+        by: str = "components",
+        *,
+        min_distance: float = 0.0,
+        min_voxels: int = 1,
+    ) -> None:
+        self.extractor = extractor
+        self.how = how
+        self.by = by
+        self.min_distance = min_distance
+        self.min_voxels = min_voxels
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that `transform` gives."""
+        return self._names_with([""] if isinstance(self.how, str) else self.how, input_features)
+
+    def check_parameters(self) -> None:
+        """Refuse invalid parameters."""
+        super().check_parameters()
+        self._rule().check()
+        poolings = self._poolings()
+        for how in poolings or [self.how]:
+            check_option(how, "how", _POOLINGS)
+        if len(set(poolings)) < len(poolings):
+            raise ValueError(f"how has repeats: {self.how!r}. Give each once.")
+
+    def _poolings(self) -> list[Any]:
+        return [self.how] if np.ndim(self.how) == 0 else list(self.how)
+
+    def _rule(self) -> LesionRule:
+        return LesionRule(self.by, self.min_distance, self.min_voxels)
+
+    def _survey(self) -> Callable[[Region], Survey]:
+        return self._rule().survey
+
+    def _divide(self, findings: Findings) -> list[Part]:
+        rule = self._rule()
+        by_place: dict[tuple[int, int], dict[str, Region | None]] = {}
+        for column, cells in findings.items():
+            for row, (region, survey, *_) in cells.items():
+                for number, lesion in enumerate(rule.regions(region, survey)):
+                    if not np.isnan(survey.volumes[number]):
+                        by_place.setdefault((row, number), {})[column] = lesion
+        return [Part(*place, by_place[place]) for place in sorted(by_place)]
+
+    def _find_features(self, table: Any) -> list[str]:
+        features = super()._find_features(table)
+        if mixed := [name for name in features if self._column_of(name) is None]:
+            raise ValueError(
+                f"The features {listing(mixed, 3)} mix the columns {self._divided}, whose lesions "
+                "do not correspond. Put the step that mixes them after PoolLesions."
+            )
+        return features
+
+    def _combine(
+        self, values: np.ndarray, parts: list[Part], findings: Findings, failed: np.ndarray
+    ) -> np.ndarray:
+        poolings = self._poolings()
+        table = np.full((len(failed), len(poolings), values.shape[1]), np.nan)
+        owners = np.array([self._column_of(feature) for feature in self._features], dtype=object)
+        tolerant = self._run_options().get("on_error") == "nan"
+        for column, cells in findings.items():
+            features = np.flatnonzero(owners == column)
+            by_row: dict[int, list[int]] = {}
+            for position, part in enumerate(parts):
+                if column in part.regions:
+                    by_row.setdefault(part.row, []).append(position)
+            for row, positions in by_row.items():
+                lesions = values[positions][:, features]
+                # The other lesions alone would give a wrong value. A failure in a worker of the
+                # extractor's own shows only as a row of NaN.
+                if failed[row] or (tolerant and np.isnan(lesions).all(axis=1).any()):
+                    continue
+                volumes = np.take(cells[row].survey.volumes, [parts[i].number for i in positions])
+                for k, how in enumerate(poolings):
+                    table[row, k, features] = pool(lesions, volumes, how)
+        return table.reshape(len(failed), -1)
+
+
+def pool(values: np.ndarray, volumes: np.ndarray, how: str) -> np.ndarray:
+    """Combine the rows of some lesions, passing over NaN; a column of nothing else stays NaN."""
+    if how == "largest":
+        return values[volumes.argmax()]
+    if how in ("min", "max"):
+        return (np.fmin if how == "min" else np.fmax).reduce(values, axis=0)
+    known = ~np.isnan(values)
+    values = np.where(known, values, 0.0)
+    if how == "sum":
+        return np.where(known.any(axis=0), values.sum(axis=0), np.nan)
+    weights = known * (volumes[:, None] if how == "volume_weighted" else 1.0)
+    with np.errstate(invalid="ignore"):
+        weights /= weights.sum(axis=0)
+    mean = (weights * values).sum(axis=0)
+    return np.sqrt((weights * (values - mean) ** 2).sum(axis=0)) if how == "std" else mean

@@ -1,0 +1,99 @@
+"""What extractors and preprocessing steps share: learning once for each sequence."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from .._utils.names import assign_sequences, sequences_in
+from ._failures import holding_failures
+from ._format1 import upgrade_state
+from ._input import RegionInputMixin
+from ._table_cases import TrainingCases
+
+
+class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
+    """A transformer of Regions whose columns may be several visits and several sequences."""
+
+    sequences: Sequence[str] | None = None
+    _sequence_of: dict[str, str]
+    _by_sequence: dict[str, Self]
+
+    def learn(self, cases: TrainingCases, y: Any) -> None:
+        """Set fitted attributes from the training cases. By default nothing is learned.
+
+        All the visits of a sequence are learned from together. Where X has several sequences,
+        this is called on a copy for each; see `estimators_`.
+
+        Parameters
+        ----------
+        cases : TrainingCases
+        y : array-like or None
+            As given to `fit`; ``cases.rows`` gives each case's row of it.
+        """
+
+    def learns(self) -> bool:
+        """Say whether `learn` has anything to do; by default, whether the class defines it."""
+        return type(self).learn is not RegionTransformer.learn
+
+    def fitted_columns(self) -> list[str]:
+        """List the columns of Regions that `fit` worked on."""
+        self._check_fitted()
+        return list(self._sequence_of)
+
+    def estimator_for(self, column: str) -> Self:
+        """Return the fit that serves a column of X: this one, or the copy for its sequence."""
+        self._check_fitted()
+        return self._by_sequence.get(self._sequence_of.get(column, ""), self)
+
+    @property
+    def estimators_(self) -> dict[str, Self]:
+        """The fit for each sequence, where the columns hold several."""
+        sequences = dict.fromkeys(self._sequence_of.values())
+        if len(sequences) < 2:
+            raise AttributeError("estimators_ exists only after a fit on several sequences.")
+        return {sequence: self._by_sequence.get(sequence, self) for sequence in sequences}
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Learn from the training cases and transform them; see `fit` and `transform`."""
+        with holding_failures():  # the cases that fail here fail again, and are listed then
+            self.fit(X, y, **fit_params)
+        return self.transform(X)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgrade_state(state))
+
+    def _fits(self, columns: list[str]) -> Iterator[tuple[Self, list[str]]]:
+        """Yield each estimator that is to be fitted, with the columns that it serves."""
+        self._sequence_of, self._by_sequence = self._find_sequences(columns), {}
+        groups = by_value(self._sequence_of)
+        if len(groups) < 2 or not self.learns():
+            yield self, columns
+            return
+        copies = {sequence: copy.deepcopy(self) for sequence in groups}
+        self._by_sequence = copies
+        for sequence, own in groups.items():
+            copies[sequence]._sequence_of = dict.fromkeys(own, "")
+            yield copies[sequence], own
+
+    def _find_sequences(self, columns: list[str]) -> dict[str, str]:
+        if len(columns) > 1 and self.learns() and self.sequences is not None:
+            return assign_sequences(columns, self.sequences)
+        found = sequences_in(columns)
+        if found is None and self.learns():
+            raise ValueError(
+                f"{type(self).__name__} learns once for each sequence, and the names {columns} do "
+                "not say which part is the visit. Name the sequences, as in sequences=['t1', "
+                "'flair'], or give sequences=[] for one fit to all, or call the visits like 'pre' "
+                "and 'post'."
+            )
+        return found or dict.fromkeys(columns, "")
+
+
+def by_value(mapping: dict[str, str]) -> dict[str, list[str]]:
+    """Group the keys that have the same value."""
+    groups: dict[str, list[str]] = {}
+    for key, value in mapping.items():
+        groups.setdefault(value, []).append(key)
+    return groups

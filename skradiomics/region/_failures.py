@@ -1,0 +1,65 @@
+"""Cases that cannot be measured: their errors, and the one warning that lists them."""
+
+import contextlib
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import NamedTuple
+
+
+class FailedCaseWarning(UserWarning):
+    """Lists the cases that became rows of NaN under ``on_error="nan"``.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from skradiomics import QuantletTransformer, Region
+    >>> from skradiomics.region import FailedCaseWarning
+    >>> quantlets = QuantletTransformer(on_error="nan").fit([[1, 2, 4]])
+    >>> with warnings.catch_warnings(action="ignore", category=FailedCaseWarning):
+    ...     quantlets.transform([Region("lost.nii")])["quantlet_1"].tolist()
+    [nan]
+    """
+
+
+class Failure(NamedTuple):
+    """A case's id in the index of X, and a line that names it and says what is wrong."""
+
+    id: Hashable
+    line: str
+
+
+_HELD: ContextVar[list[Failure] | None] = ContextVar("held failures", default=None)
+
+
+@contextlib.contextmanager
+def holding_failures() -> Iterator[list[Failure]]:
+    """Gather the failures in a list, in place of warning of them."""
+    held: list[Failure] = []
+    token = _HELD.set(held)
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
+
+
+def warn_of_failures(failures: Sequence[Failure]) -> None:
+    """Give one warning for all the failures, if there are any."""
+    if (held := _HELD.get()) is not None:
+        held += failures
+    elif lines := list(dict.fromkeys(failure.line for failure in failures)):
+        count = f"{len(lines)} case{'s' * (len(lines) > 1)}"
+        message = "\n- ".join([f"{count} could not be measured, and gave NaN:", *lines])
+        warnings.warn(message, FailedCaseWarning, stacklevel=4)
+
+
+def reason_or_raise(error: Exception, case: str, on_error: str) -> str:
+    """Return why a case failed if it is to be a row of NaN; otherwise raise with its name."""
+    expected = isinstance(error, ValueError | OSError)
+    if on_error == "nan":
+        return str(error) if expected else repr(error)
+    if not expected:
+        error.add_note(f"This happened in case {case}.")
+        raise error
+    kind = FileNotFoundError if isinstance(error, FileNotFoundError) else ValueError
+    raise kind(f"Case {case}: {error}") from error

@@ -1,0 +1,68 @@
+"""The unit of work: one scan, with every case that is to be measured on it."""
+
+import pickle
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ._blas import ONE_BLAS_THREAD
+from ._cache import DiskCache
+from ._failures import reason_or_raise
+from ._fingerprint import fingerprint
+from ._region import Region
+from ._scans import opened
+from ._sources import Digests, is_on_disk
+
+
+class Case(NamedTuple):
+    """A Region, its place among the cases, its name in messages, and its key in the cache."""
+
+    position: int
+    name: str
+    region: Region
+    key: str | None
+
+
+class Result(NamedTuple):
+    """A case's pickled measurement or the reason for its failure; `key` if it may be cached."""
+
+    position: int
+    outcome: bytes | str
+    key: str | None
+
+
+def case_key(prefix: str, region: Region, digests: Digests) -> str | None:
+    """Return the key of a measurement, where `prefix` stands for the function."""
+    try:
+        return fingerprint((prefix, region._key(digests)))
+    except (OSError, ValueError):  # loading fails too, and says why
+        return None
+
+
+def run_job(
+    cases: list[Case],
+    function: Callable[[Region], object],
+    prefix: str,
+    disk: DiskCache | None,
+    on_error: str,
+) -> list[Result]:
+    """Measure the cases of one scan, which is decoded at most once."""
+    sources = [source for case in cases for source in case.region._sources()]
+    results = []
+    with ONE_BLAS_THREAD, opened(sources, len(cases)) as files:
+        for position, name, region, key in cases:
+            # Another process may have got here first.
+            if disk and key and (payload := disk._get(key)):
+                results.append(Result(position, payload, key))
+                continue
+            # A file may be replaced after the key was made, or while it is being measured.
+            if any(map(is_on_disk, region._sources())):
+                key = key if case_key(prefix, region, files.digests) == key else None
+            try:
+                payload = pickle.dumps(function(region), pickle.HIGHEST_PROTOCOL)
+            except Exception as error:
+                results.append(Result(position, reason_or_raise(error, name, on_error), None))
+                continue
+            if disk and key and not files.digests.files_changed(region._sources()):
+                disk._put(key, payload)
+            results.append(Result(position, payload, key))
+    return [result._replace(key=None) for result in results] if files.changed else results

@@ -1,0 +1,222 @@
+"""Running a Region's steps, each on no more of the image than the later ones need."""
+
+import copy
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import io
+from .._utils.box import Box, bounding_box, box_of
+from ._fingerprint import fingerprint, settings_of
+from ._hooks import speaks_for
+from ._image import LazyImage, StoredValues
+from ._margin import Margin, as_margin
+from ._patch import OTHER_LESIONS, Patch
+from ._scans import OpenFiles, Scan, opened
+from ._stores import MEGABYTE, RESULTS
+
+if TYPE_CHECKING:
+    from ._preprocessor import BaseRegionPreprocessor
+    from ._region import Region
+
+_WHOLE = Margin(np.inf)
+
+
+class Step(NamedTuple):
+    """One entry of a recipe.
+
+    `estimator` is a private copy of a preprocessor, `digest` stands for its settings, and
+    `context` is what it takes from the rest of the patient's row.
+    """
+
+    estimator: "BaseRegionPreprocessor"
+    digest: str
+    context: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, estimator: "BaseRegionPreprocessor") -> "Step":
+        """Make a step of an estimator as it is now, without a context."""
+        digest = fingerprint((type(estimator).__qualname__, settings_of(estimator)))
+        return cls(copy.deepcopy(estimator), digest, {})
+
+    def declares(self, flag: str) -> bool:
+        """Say whether a promise that the step's class makes holds for its `process`."""
+        return bool(getattr(self.estimator, flag)) and speaks_for(self.estimator, flag, "process")
+
+    def input_margin(self, margin: Margin) -> Margin:
+        """Return how much image the step needs to be right up to `margin`."""
+        if not speaks_for(self.estimator, "input_margin", "process"):
+            return _WHOLE
+        return as_margin(self.estimator.input_margin(margin))
+
+    def run(self, patch: Patch, margin: Margin) -> Patch:
+        """Process a patch, and cut the result to `margin`."""
+        if any(self.context.get(role, "") is None for role in self.estimator._required_roles()):
+            raise ValueError(
+                f"{self.estimator!r} needs a Region from another column, and that cell is empty. "
+                "Fill it in, or leave the case out."
+            )
+        result = self.estimator.process(replace(patch, context=self.context))
+        if not isinstance(result, Patch):
+            name = type(self.estimator).__name__
+            raise TypeError(f"{name}.process must return a Patch; got {type(result).__name__}.")
+        result = self._with_aligned_extras(patch, result)
+        if box := bounding_box(result.mask):
+            result = result.crop(margin.around(box, result.spacing, result.mask.shape))
+            counted = result.intensity_mask & result.mask & result.finite()
+            if counted.any():
+                return result.replace(intensity_mask=counted, margin=margin, context={})
+        raise ValueError(
+            f"The mask is empty after {self.estimator!r}. Change that step's settings, or leave "
+            "the case out."
+        )
+
+    def _with_aligned_extras(self, given: Patch, result: Patch) -> Patch:
+        """Carry the parts to a step's new grid if it did not; channels cannot be guessed at."""
+        if not (result.parts or result.channels):
+            return result
+        if result.mask.shape == given.mask.shape and np.array_equal(result.affine, given.affine):
+            return result
+        if left := [name for name, x in result.channels.items() if x is given.channels.get(name)]:
+            raise ValueError(
+                f"{self.estimator!r} changed the grid and left the channels {left} behind. Put it "
+                "before the step that adds them."
+            )
+        parts = {
+            name: given.replace(mask=part).mask_on(result)
+            if part is given.parts.get(name)
+            else part
+            for name, part in result.parts.items()
+        }
+        return result.replace(parts=parts)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A Region up to one of its steps. If not `masked`, it takes in the whole image."""
+
+    region: "Region"
+    steps: tuple[Step, ...]
+    masked: bool = True
+
+    def load(self, margin: Margin) -> Patch:
+        """Return the mask's box and `margin` round it."""
+        with opened(self.region._sources()) as files:
+            if self.steps:
+                step, earlier = self.steps[-1], replace(self, steps=self.steps[:-1])
+                needed = step.input_margin(margin)
+                if step.declares("takes_a_part"):
+                    patch = step.run(earlier._load_shared(files, needed), margin)
+                else:
+                    patch = step.run(earlier.load(needed), margin)
+            else:
+                patch = self._cut(files, margin)
+        return replace(patch, _origin=self)
+
+    def whole_image(self, patch: Patch) -> LazyImage:
+        """Return the image that one of this recipe's patches was cut from."""
+        changing = tuple(step for step in self.steps if not step.declares("keeps_image"))
+        by_mask = not all(step.declares("ignores_mask") for step in changing)
+        if changing:
+            read, stored = _Widening(self, patch).read, None
+        else:
+            read, stored = partial(self._read, patch), self._stored
+        image = LazyImage(read, patch.grid_shape, patch.spacing, stored)
+        if by_mask:
+            return image
+        # Without the mask, so that the result does not depend on which label came first.
+        unmasked = Recipe(self.region, changing, masked=False)
+        return replace(image, share=partial(unmasked._once, image))
+
+    def _scan(self, files: OpenFiles) -> Scan:
+        return files.scan(self.region.image, self.region.mask, self.region._options)
+
+    def _cut(self, files: OpenFiles, margin: Margin) -> Patch:
+        region, scan = self.region, self._scan(files)
+        info = scan.info
+        selection = files.select(scan, region.mask, region.label)
+        box = margin.around(selection.box, io.spacing_of(selection.affine), info.shape)
+        mask = selection.on(box) if self.masked else np.ones(box.shape, dtype=bool)
+        image = scan.values(box)
+        times = info.times if image.ndim == 4 else None
+        patch = Patch(
+            image, mask, mask, box.start, info.shape, selection.affine, times, margin=margin
+        )
+        if info.dtype.kind == "f":
+            patch = patch.replace(intensity_mask=mask & patch.finite())
+            if not patch.intensity_mask.any():
+                raise ValueError(
+                    "Every voxel in the mask is NaN or infinite. Check the image, or leave the "
+                    "case out."
+                )
+        if region._neighbours:
+            lesions = np.zeros(box.shape, dtype=bool)
+            for other in region._neighbours:
+                if files.scan(other.image, other.mask, other._options) is scan:  # and series
+                    lesions |= files.select(scan, other.mask, other.label).on(box)
+            patch = patch.with_part(OTHER_LESIONS, lesions & ~mask)
+        return patch
+
+    def _load_shared(self, files: OpenFiles, margin: Margin) -> Patch:
+        """Load once for all the parts that are taken from this patch, one after another."""
+        key = fingerprint((self.region._key(files.digests, self.steps), margin))
+        if files.shared.get("patch", (None,))[0] != key:
+            files.shared["patch"] = key, self.load(margin)
+        patch: Patch = files.shared["patch"][1]
+        return patch
+
+    def _read(self, patch: Patch, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        box = Box.between(start, stop)
+        if patch.box.holds(box):
+            return patch.image[box.within(patch.box)]
+        with opened(self.region._sources()) as files:
+            return self._scan(files).values(box)
+
+    def _stored(self) -> StoredValues:
+        with opened(self.region._sources()) as files:
+            scan = self._scan(files)
+            info = scan.info
+            return StoredValues(scan.stored(Box.whole(info.shape)), info.slope, info.intercept)
+
+    def _once(
+        self, image: LazyImage, function: Callable[..., Any], arguments: tuple[object, ...]
+    ) -> Any:
+        with opened(self.region._sources()) as files:
+            region, info = self.region, self._scan(files).info
+            scan = files.digests.of_source(region.image), region._options._replace(label=None)
+            grid = info.uids, image.shape, image.spacing, info.affine
+            steps = region._step_keys(files.digests, self.steps)
+            key = fingerprint((scan, grid, steps, function, arguments))
+            if payload := RESULTS.get(key):
+                return pickle.loads(payload)
+            if key in files.shared:
+                return files.shared[key]
+            if self.steps:
+                image = self.load(_WHOLE).whole_image
+            result = function(image, *arguments)
+            if getattr(result, "nbytes", 0) < MEGABYTE:
+                payload = pickle.dumps(result)
+                RESULTS.put(key, payload, len(payload))
+            elif files.n_cases > 1:
+                files.shared[key] = result
+            return result
+
+
+class _Widening:
+    """Reads boxes of a processed image, and runs the steps again only if it must reach further."""
+
+    def __init__(self, recipe: Recipe, patch: Patch) -> None:
+        self._recipe, self._patch = recipe, patch
+
+    def read(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        box = Box.between(start, stop)
+        if not self._patch.box.holds(box):
+            lesion = box_of(self._patch.mask).shifted(self._patch.offset)
+            wider = box.hull(self._patch.box)
+            by_axis = np.maximum(lesion.start - wider.start, wider.stop - lesion.stop)
+            self._patch = self._recipe.load(Margin(voxels=by_axis))
+        return self._patch.image[box.within(self._patch.box)]
