@@ -38,6 +38,7 @@ def install(folder, python):
 def scripts(folder):
     return {
         "extraction": ["--peers", folder],
+        "clinical": ["--peers", folder],
         "group_lasso_cox": ["--adelie", folder / "adelie/bin/python"],
         "quantlets": ["speed"],
         "ellipsoid": ["speed"],

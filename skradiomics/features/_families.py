@@ -14,6 +14,7 @@ from ._intensity import Histogram, Statistics, VolumeHistogram
 from ._matrices import Texture
 from ._morphology import Morphology
 from ._peaks import intensity_peaks
+from ._spans import Mask
 from ._texture import texture_features
 
 _LARGEST = 1e60  # so that sums of fourth powers stay finite
@@ -75,18 +76,21 @@ class PatchFeatures:
         return np.sort(self.values)
 
     @cached_property
+    def _masks(self) -> tuple[Mask, Mask]:
+        """The contour and the voxels that count, which are mostly the same."""
+        mask = Mask(self.patch.mask)
+        return mask, mask if mask.count == len(self.values) else Mask(self.patch.intensity_mask)
+
+    @cached_property
     def _morphology(self) -> Morphology:
-        patch = self.patch
-        return Morphology(
-            patch.mask, patch.intensity_mask, self.values, patch.spacing, self.flat_axis
-        )
+        return Morphology(*self._masks, self.values, self.patch.spacing, self.flat_axis)
 
     @cached_property
     def _volume_texture(self) -> Texture:
         if self.flat_axis is not None:
             return self._slice_texture
-        levels, patch = self.bins.levels(self.values, np.uint16), self.patch
-        return Texture(levels, self.bins.n_levels, patch.intensity_mask, patch.mask, planar=False)
+        levels, (mask, counted) = self.bins.levels(self.values, np.uint16), self._masks
+        return Texture(levels, self.bins.n_levels, counted, mask, planar=False)
 
     @cached_property
     def _slice_texture(self) -> Texture:
@@ -95,7 +99,7 @@ class PatchFeatures:
             for array in (self.patch.image, self.patch.intensity_mask, self.patch.mask)
         )
         levels = self.bins.levels(image[intensity_mask], np.uint16)
-        return Texture(levels, self.bins.n_levels, intensity_mask, mask, planar=True)
+        return Texture(levels, self.bins.n_levels, Mask(intensity_mask), Mask(mask), planar=True)
 
     def _block(self, family: str, aggregation: str) -> Sequence[float] | np.ndarray:
         if family in TEXTURES:

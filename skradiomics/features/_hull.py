@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils.jit import kernel
+from ._spans import Mask
 
 
 class Hull(NamedTuple):
@@ -31,19 +32,19 @@ class Hull(NamedTuple):
         return _diameter(self.vertices)
 
 
-def convex_hull(mask: np.ndarray, spacing: np.ndarray) -> Hull:
+def convex_hull(mask: Mask, spacing: np.ndarray) -> Hull:
     """Return the convex hull of the marching-cubes mesh of a 3D mask."""
-    nx, ny, nz = mask.shape
-    heights = [np.zeros((2, *shape), np.int32) for shape in ((ny, nz), (nx, nz), (nx, ny))]
-    _view_from_six_sides(mask, *heights)
+    nx, ny, nz = shape = mask.inside.shape
+    heights = [np.zeros((2, *side), np.int32) for side in ((ny, nz), (nx, nz), (nx, ny))]
+    _view_from_six_sides(mask.spans, *heights)
 
     # Any tetrahedron inside the hull can start it: take one within the first voxel.
-    first = np.unravel_index(mask.argmax(), mask.shape)
+    first = mask.spans[0, :3]
     points = np.empty((4 + sum(map(np.count_nonzero, heights)), 3))
     points[:4] = np.multiply(first, 2) + _TETRAHEDRON
     n_points = 4
     for axis, height in enumerate(heights):
-        n_points = _add_corners(height, axis, mask.shape[axis], points, n_points)
+        n_points = _add_corners(height, axis, shape[axis], points, n_points)
 
     faces, planes = np.empty((2 * n_points, 3), np.int64), np.empty((4, 2 * n_points))
     n_faces = _wrap(points[:n_points], faces, planes)
@@ -63,27 +64,22 @@ _PRIME = 2654435761
 
 @kernel
 def _view_from_six_sides(
-    mask: np.ndarray, along_x: np.ndarray, along_y: np.ndarray, along_z: np.ndarray
+    spans: np.ndarray, along_x: np.ndarray, along_y: np.ndarray, along_z: np.ndarray
 ) -> None:
-    """Fill in how far the mask reaches up ([0]) and down ([1]) each line; 0 for an empty line."""
-    nx, ny, nz = mask.shape
-    for x in range(nx):
-        for y in range(ny):
-            line = mask[x, y]
-            up = down = 0
-            for z in range(nz):
-                up, down = max(up, line[z] * (z + 1)), max(down, line[z] * (nz - z))
-            if up == 0:
-                continue
-            along_z[0, x, y], along_z[1, x, y] = up, down
-            for reach, height in (
-                (along_x[0, y], x + 1),
-                (along_x[1, y], nx - x),
-                (along_y[0, x], y + 1),
-                (along_y[1, x], ny - y),
-            ):
-                for z in range(nz):
-                    reach[z] = max(reach[z], np.int32(line[z] * height))
+    """Fill in how far the mask reaches up ([0]) and down ([1]) each line; 0 for an empty line.
+
+    Spans come in rising order: the last to touch a line is its highest, and the first its lowest.
+    """
+    nx, ny, nz = along_y.shape[1], along_x.shape[1], along_x.shape[2]
+    for side in range(2):
+        for i in range(len(spans)):
+            span = len(spans) - 1 - i if side else i
+            x, y, start, stop = spans[span, 0], spans[span, 1], spans[span, 2], spans[span, 3]
+            along_z[side, x, y] = nz - start if side else stop
+            height_x, height_y = (nx - x, ny - y) if side else (x + 1, y + 1)
+            reach_x, reach_y = along_x[side, y, start:stop], along_y[side, x, start:stop]
+            for z in range(len(reach_x)):
+                reach_x[z], reach_y[z] = height_x, height_y
 
 
 @kernel

@@ -6,12 +6,13 @@ from itertools import pairwise, product
 import numpy as np
 
 from .._utils.jit import kernel
+from ._spans import Mask
 
 # One of each pair of opposite neighbours, nearest first; in-plane ones have a first step of 0.
 _DIRECTIONS = np.array(
     sorted((d for d in product((1, 0, -1), repeat=3) if d > (0, 0, 0)), key=np.count_nonzero)
 )
-_STRETCH = 2048
+_STRETCH = 64  # voxels that are compared at a time; the grid has as many to spare at its end
 
 
 class Texture:
@@ -27,7 +28,7 @@ class Texture:
         Grey levels from 1 to `n_levels`, for the voxels of `intensity_mask` in C order.
     n_levels : int
         The number of grey levels.
-    intensity_mask, mask : ndarray of bool
+    intensity_mask, mask : Mask
         The voxels that have a level, and the shape from whose edge distances are measured.
     planar : bool
         Whether a voxel's neighbours are only those with the same index on the first axis.
@@ -37,28 +38,29 @@ class Texture:
         self,
         levels: np.ndarray,
         n_levels: int,
-        intensity_mask: np.ndarray,
-        mask: np.ndarray,
+        intensity_mask: Mask,
+        mask: Mask,
         planar: bool,
     ) -> None:
         self.levels = levels
         self.n_levels = n_levels
         self.mask = mask
         self.planar = planar
-        self.shape = (mask.shape[0] + 2 * (not planar), mask.shape[1] + 2, mask.shape[2] + 2)
+        nx, ny, nz = mask.inside.shape
+        self.shape = (nx + 2 * (not planar), ny + 2, nz + 2)
         self.strides = np.array([self.shape[1] * self.shape[2], self.shape[2], 1])
         self.steps = self.strides[1:] if planar else self.strides
         self.directions = _neighbours(planar)[0]
         self.offsets = self.directions @ self.strides
         self.positions = self._locate(intensity_mask)
-        self.grid = np.zeros(self.shape[0] * self.strides[0], np.uint16)
+        self.grid = np.zeros(self.shape[0] * self.strides[0] + _STRETCH, np.uint16)
         _scatter(self.levels, self.positions, self.grid)
 
-    def _locate(self, mask: np.ndarray) -> np.ndarray:
+    def _locate(self, mask: Mask) -> np.ndarray:
         """Return a mask's positions on the grid, unsigned so that kernels skip a sign test."""
-        positions = np.empty(np.count_nonzero(mask) + 1, np.uint32)
-        _locate(np.ascontiguousarray(mask), self.strides, self.steps.sum(), positions)
-        return positions[:-1]
+        positions = np.empty(mask.count, np.uint32)
+        _locate(mask.spans, self.strides, self.steps.sum(), positions)
+        return positions
 
     @cached_property
     def slices(self) -> list[slice]:
@@ -75,10 +77,11 @@ class Texture:
 
     @cached_property
     def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sum and the number of the levels in each box of 27 or 9, by its first corner."""
-        sums, counts = self.grid, (self.grid > 0).view(np.uint8)
-        for step in self.steps:
-            sums, counts = (a[: -2 * step] + a[step:-step] + a[2 * step :] for a in (sums, counts))
+        """By voxel, the sum and the number of the levels in the box of 27 or 9 round it."""
+        sums, counts = np.empty((2, len(self.positions)), np.uint16)
+        across = product((-1, 0, 1), repeat=len(self.steps) - 1)
+        lines = np.array(list(across)) @ self.steps[:-1]
+        _sum_boxes(self.grid, self.positions, lines, sums, counts)
         return sums, counts
 
     @cached_property
@@ -96,7 +99,7 @@ class Texture:
     @cached_property
     def _zone_distances(self) -> np.ndarray:
         zones, lasts, _ = self._zones
-        whole = np.count_nonzero(self.mask) == len(self.positions)
+        whole = self.mask.count == len(self.positions)
         inside = self.positions if whole else self._locate(self.mask)
         distances = np.zeros(len(self.grid), np.uint32)
         _distances_to_edge(inside, self.steps, distances)
@@ -146,8 +149,8 @@ class Texture:
     def tone_differences(self, part: slice) -> tuple[np.ndarray, np.ndarray]:
         """By level, count voxels with neighbours and sum their distances from the local mean."""
         counts, differences = np.zeros((2, self.n_levels + 1))
-        corners = self.positions[part] - np.uint32(self.steps.sum())
-        _sum_differences(corners, self.levels[part], *self._boxes, counts, differences)
+        box_sums, box_counts = self._boxes
+        _sum_differences(self.levels[part], box_sums[part], box_counts[part], counts, differences)
         return counts, differences
 
     def _tally(self, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -177,15 +180,14 @@ def _neighbours(planar: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _locate(mask: np.ndarray, strides: np.ndarray, first: int, positions: np.ndarray) -> None:
-    """Write every position but keep only the mask's, which needs one spare place and no branch."""
+def _locate(spans: np.ndarray, strides: np.ndarray, first: int, positions: np.ndarray) -> None:
     voxel = 0
-    for x in range(mask.shape[0]):
-        for y in range(mask.shape[1]):
-            line, start = mask[x, y], first + x * strides[0] + y * strides[1]
-            for z in range(len(line)):
-                positions[np.uint64(voxel)] = start + z
-                voxel += line[z]
+    for span in range(len(spans)):
+        start = first + spans[span, 0] * strides[0] + spans[span, 1] * strides[1] + spans[span, 2]
+        own = positions[voxel : voxel + spans[span, 3] - spans[span, 2]]
+        for z in range(len(own)):
+            own[z] = start + z
+        voxel += len(own)
 
 
 @kernel
@@ -269,29 +271,51 @@ def _link_neighbours(
     ahead: np.ndarray,
     behind: np.ndarray,
 ) -> None:
-    """Compare stretches of the grid that fit the CPU's cache, in loops that it can vectorise."""
+    """Compare short stretches of the grid that hold voxels, in loops that the CPU vectorises."""
     all_ahead, all_behind = np.empty(_STRETCH, np.uint16), np.empty(_STRETCH, np.uint16)
-    voxel = 0
-    while voxel < len(positions):
-        start = positions[voxel]
-        here = grid[start : min(start + _STRETCH, positions[-1] + 1)]
-        for i in range(len(here)):
+    voxel, n_voxels, one = np.uint64(0), np.uint64(len(positions)), np.uint64(1)
+    while voxel < n_voxels:
+        start = np.uint64(positions[voxel])
+        for i in range(_STRETCH):
             all_ahead[i] = all_behind[i] = 0
         for direction in range(len(offsets)):
-            after, before = grid[start + offsets[direction] :], grid[start - offsets[direction] :]
-            bit = np.uint16(1 << direction)
-            for i in range(len(here)):
-                all_ahead[i] |= bit * (here[i] == after[i])
-                all_behind[i] |= bit * (here[i] == before[i])
-        while voxel < len(positions) and positions[voxel] < start + _STRETCH:
-            place = np.uint64(positions[voxel] - start)
+            offset, bit = np.uint64(offsets[direction]), np.uint16(1 << direction)
+            for i in range(np.uint64(_STRETCH)):
+                here = grid[start + i]
+                all_ahead[i] |= bit * (here == grid[start + offset + i])
+                all_behind[i] |= bit * (here == grid[start - offset + i])
+        while voxel < n_voxels and positions[voxel] < start + np.uint64(_STRETCH):
+            place = positions[voxel] - start
             ahead[voxel], behind[voxel] = all_ahead[place], all_behind[place]
-            voxel += 1
+            voxel += one
+
+
+@kernel
+def _sum_boxes(
+    grid: np.ndarray, positions: np.ndarray, lines: np.ndarray, sums: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add up the `lines` beside a stretch of the grid, and then three of those sums in a row."""
+    line_sums, line_counts = np.empty(_STRETCH, np.uint16), np.empty(_STRETCH, np.uint16)
+    voxel, n_voxels, one = np.uint64(0), np.uint64(len(positions)), np.uint64(1)
+    while voxel < n_voxels:
+        start = np.uint64(positions[voxel])
+        for i in range(_STRETCH):
+            line_sums[i] = line_counts[i] = 0
+        for k in range(len(lines)):
+            first = np.uint64(np.int64(start) + lines[k] - 1)
+            for i in range(np.uint64(_STRETCH)):
+                line_sums[i] += grid[first + i]
+                line_counts[i] += grid[first + i] != 0
+        while voxel < n_voxels and positions[voxel] < start + np.uint64(_STRETCH - 2):
+            left = positions[voxel] - start
+            middle, right = left + one, left + one + one
+            sums[voxel] = line_sums[left] + line_sums[middle] + line_sums[right]
+            counts[voxel] = line_counts[left] + line_counts[middle] + line_counts[right]
+            voxel += one
 
 
 @kernel
 def _sum_differences(
-    corners: np.ndarray,
     levels: np.ndarray,
     box_sums: np.ndarray,
     box_counts: np.ndarray,
@@ -299,11 +323,10 @@ def _sum_differences(
     differences: np.ndarray,
 ) -> None:
     for voxel in range(len(levels)):
-        corner, level = corners[voxel], levels[voxel]
-        n_neighbours = box_counts[corner] - 1
+        level, n_neighbours = levels[voxel], box_counts[voxel] - 1
         if n_neighbours:
             counts[level] += 1
-            differences[level] += abs(level - (box_sums[corner] - level) / n_neighbours)
+            differences[level] += abs(level - (box_sums[voxel] - level) / n_neighbours)
 
 
 @kernel

@@ -10,14 +10,16 @@ from itertools import permutations, product
 import numpy as np
 
 from .._utils.jit import kernel
+from ._spans import Mask
 
 
-def mesh_volume_and_area(mask: np.ndarray, spacing: np.ndarray) -> tuple[float, float]:
+def mesh_volume_and_area(mask: Mask, spacing: np.ndarray) -> tuple[float, float]:
     """Return the volume and the surface area of the closed mesh round a 3D mask."""
-    padded = np.zeros([n + 2 for n in mask.shape], np.uint8)
-    padded[1:-1, 1:-1, 1:-1] = mask
+    padded = np.zeros([n + 2 for n in mask.inside.shape], np.uint8)
+    starts, stops = np.zeros((2, *padded.shape[:2]), np.int32)
+    _pad(mask.spans, padded, starts, stops)
     counts = np.zeros(256, np.int64)
-    _count_cubes(padded, counts)
+    _count_cubes(padded, starts, stops, counts)
     volumes, triangles, squared_normals = _cube_table()
     voxel = spacing.prod()
     areas = np.sqrt(squared_normals @ (voxel / spacing) ** 2)
@@ -25,22 +27,40 @@ def mesh_volume_and_area(mask: np.ndarray, spacing: np.ndarray) -> tuple[float, 
 
 
 @kernel
-def _count_cubes(mask: np.ndarray, counts: np.ndarray) -> None:
+def _pad(spans: np.ndarray, padded: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
+    """Draw the spans one voxel in, and note where each line's voxels start and stop."""
+    starts[:] = padded.shape[2]
+    for span in range(len(spans)):
+        x, y, start, stop = (
+            spans[span, 0] + 1,
+            spans[span, 1] + 1,
+            spans[span, 2] + 1,
+            spans[span, 3] + 1,
+        )
+        line = padded[x, y, start:stop]
+        for z in range(len(line)):
+            line[z] = 1
+        starts[x, y], stops[x, y] = min(starts[x, y], start), stop
+
+
+@kernel
+def _count_cubes(
+    mask: np.ndarray, starts: np.ndarray, stops: np.ndarray, counts: np.ndarray
+) -> None:
     """Count the non-empty cubes by configuration; corner (x, y, z) is bit x + 2 y + 4 z."""
-    depth = mask.shape[2]
-    faces = np.empty(depth, np.uint8)
     for x in range(mask.shape[0] - 1):
         for y in range(mask.shape[1] - 1):
+            start = min(starts[x, y], starts[x + 1, y], starts[x, y + 1], starts[x + 1, y + 1])
+            stop = max(stops[x, y], stops[x + 1, y], stops[x, y + 1], stops[x + 1, y + 1])
             a, b, c, d = mask[x, y], mask[x + 1, y], mask[x, y + 1], mask[x + 1, y + 1]
-            for z in range(depth):
-                faces[z] = a[z] + 2 * b[z] + 4 * c[z] + 8 * d[z]
-            full = 0
-            for z in range(depth - 1):
-                cube = np.uint8(faces[z] + 16 * faces[z + 1])
+            below = full = 0
+            for z in range(np.uint64(start), np.uint64(stop + 1)):
+                face = np.int64(a[z] + 2 * b[z] + 4 * c[z] + 8 * d[z])
+                cube, below = below + 16 * face, face
                 if cube == 255:
                     full += 1
                 elif cube:
-                    counts[cube] += 1
+                    counts[np.uint64(cube)] += 1
             counts[255] += full
 
 

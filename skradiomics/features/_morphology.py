@@ -9,6 +9,7 @@ from ._autocorrelation import moran_and_geary
 from ._enclosing import smallest_box, smallest_ellipsoid
 from ._hull import Hull, convex_hull
 from ._mesh import mesh_volume_and_area
+from ._spans import Mask
 
 
 class Morphology:
@@ -16,7 +17,7 @@ class Morphology:
 
     Parameters
     ----------
-    mask, intensity_mask : ndarray of bool
+    mask, intensity_mask : Mask
         The two masks, C-contiguous and cropped to the box of the first.
     values : ndarray
         The intensities within `intensity_mask`.
@@ -28,8 +29,8 @@ class Morphology:
 
     def __init__(
         self,
-        mask: np.ndarray,
-        intensity_mask: np.ndarray,
+        mask: Mask,
+        intensity_mask: Mask,
         values: np.ndarray,
         spacing: np.ndarray,
         flat_axis: int | None = None,
@@ -52,7 +53,7 @@ class Morphology:
     def _moments(self) -> np.ndarray:
         """The sum over the voxels of p p', for p = (x, y, z, 1) in voxels."""
         moments = np.zeros((4, 4))
-        _add_moments(self.mask, moments)
+        _add_moments(self.mask.spans, moments)
         return moments
 
     @cached_property
@@ -65,7 +66,7 @@ class Morphology:
 
     @cached_property
     def _aligned_box(self) -> np.ndarray:
-        return self.spacing * self.mask.shape
+        return self.spacing * self.mask.inside.shape
 
     @cached_property
     def _oriented_box(self) -> tuple[float, float]:
@@ -77,7 +78,7 @@ class Morphology:
 
     @cached_property
     def _autocorrelation(self) -> tuple[float, float]:
-        return moran_and_geary(self.values, self.intensity_mask, self.spacing)
+        return moran_and_geary(self.values, self.intensity_mask.inside, self.spacing)
 
     def volume(self) -> float:
         return self._mesh[0]
@@ -107,7 +108,7 @@ class Morphology:
         return self.sph_dispr() - 1
 
     def com(self) -> float:
-        x, y, z, total = _weighted_sums(self.intensity_mask, self.values)
+        x, y, z, total = _weighted_sums(self.intensity_mask.spans, self.values)
         shift = np.array([x, y, z]) / total - self._moments[3, :3] / self._moments[3, 3]
         return np.sqrt(shift**2 @ self.spacing**2)
 
@@ -191,39 +192,34 @@ def _ellipsoid_area(a: float, b: float, c: float) -> float:
 
 
 @kernel
-def _add_moments(mask: np.ndarray, moments: np.ndarray) -> None:
-    for x in range(mask.shape[0]):
-        for y in range(mask.shape[1]):
-            n = sum_z = sum_zz = 0
-            for z in range(mask.shape[2]):
-                inside = 1 if mask[x, y, z] else 0
-                n += inside
-                sum_z += inside * z
-                sum_zz += inside * z * z
-            if n:
-                line = (x, y, 0, 1)
-                for i in range(4):
-                    for j in range(4):
-                        moments[i, j] += n * line[i] * line[j]
-                    moments[i, 2] += sum_z * line[i]
-                    moments[2, i] += sum_z * line[i]
-                moments[2, 2] += sum_zz
+def _add_moments(spans: np.ndarray, moments: np.ndarray) -> None:
+    for span in range(len(spans)):
+        start, stop = np.int64(spans[span, 2]), np.int64(spans[span, 3])
+        n = stop - start
+        sum_z = (start + stop - 1) * n // 2
+        sum_zz = ((stop - 1) * stop * (2 * stop - 1) - (start - 1) * start * (2 * start - 1)) // 6
+        line = (np.int64(spans[span, 0]), np.int64(spans[span, 1]), 0, 1)
+        for i in range(4):
+            for j in range(4):
+                moments[i, j] += n * line[i] * line[j]
+            moments[i, 2] += sum_z * line[i]
+            moments[2, i] += sum_z * line[i]
+        moments[2, 2] += sum_zz
 
 
 @kernel
-def _weighted_sums(mask: np.ndarray, values: np.ndarray) -> tuple[float, float, float, float]:
+def _weighted_sums(spans: np.ndarray, values: np.ndarray) -> tuple[float, float, float, float]:
     """Return the sums of x, y, z and 1 over a mask's voxels, weighted by their values."""
     sum_x = sum_y = sum_z = total = 0.0
-    voxel = 0
-    for x in range(mask.shape[0]):
-        for y in range(mask.shape[1]):
-            line = 0.0
-            for z in range(mask.shape[2]):
-                if mask[x, y, z]:
-                    line += values[voxel]
-                    sum_z += values[voxel] * z
-                    voxel += 1
-            sum_x += line * x
-            sum_y += line * y
-            total += line
+    voxel = np.uint64(0)
+    for span in range(len(spans)):
+        weight = moment = 0.0
+        for z in range(spans[span, 2], spans[span, 3]):
+            weight += values[voxel]
+            moment += values[voxel] * z
+            voxel += np.uint64(1)
+        sum_x += weight * spans[span, 0]
+        sum_y += weight * spans[span, 1]
+        sum_z += moment
+        total += weight
     return sum_x, sum_y, sum_z, total

@@ -12,6 +12,7 @@ import numpy as np
 from .._utils.jit import kernel
 from ._catalogue import features_of
 from ._matrices import Texture, _count_pairs, _count_runs, _sum_differences
+from ._spans import Mask
 from ._texture import cooccurrence_features, size_features, tone_features
 
 # Features that are a mean over pairs of levels i and j, of n in all, and so need no matrix.
@@ -40,7 +41,7 @@ class Windows(Texture):
         gap = [(0, 0), (0, int(not planar)), (0, 0), (0, 0)]
         levels, mask = (np.pad(a, gap).reshape(-1, *a.shape[2:]) for a in (levels, mask))
         inside = levels > 0
-        super().__init__(levels[inside], n_levels, inside, mask, planar)
+        super().__init__(levels[inside], n_levels, Mask(inside), Mask(mask), planar)
 
     def features(self, family: str, merge: bool, tags: list[str]) -> np.ndarray:
         """Return some features of a family, with a row for each window."""
@@ -59,8 +60,7 @@ class Windows(Texture):
             matrices = np.zeros((len(self.offsets), self.side + 2, self.n_levels + 1), np.int32)
             _runs(*region[1:], self._links, ring, matrices, merge, sums, counts)
         elif family == "ngt":
-            corners = self.positions - np.uint32(self.steps.sum())
-            _tones(corners, self.levels, *self._boxes, self.bounds, self.n_levels, sums, counts)
+            _tones(self.levels, *self._boxes, self.bounds, self.n_levels, sums, counts)
         else:
             if family == "ngl":
                 sizes = np.bitwise_count(self._links).sum(axis=0, dtype=np.uint32) + 1
@@ -207,7 +207,6 @@ def _sizes(
 
 @kernel
 def _tones(
-    corners: np.ndarray,
     levels: np.ndarray,
     box_sums: np.ndarray,
     box_counts: np.ndarray,
@@ -221,7 +220,7 @@ def _tones(
     for window in range(len(sums)):
         part = slice(bounds[window], bounds[window + 1])
         tallies.fill(0)
-        _sum_differences(corners[part], levels[part], box_sums, box_counts, voxels, differences)
+        _sum_differences(levels[part], box_sums[part], box_counts[part], voxels, differences)
         n = 0
         for level in range(1, n_levels + 1):
             if voxels[level]:

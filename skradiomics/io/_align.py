@@ -38,6 +38,8 @@ class Selection(NamedTuple):
 
     def on(self, box: Box) -> np.ndarray:
         """Mark the chosen voxels in any box of the grid."""
+        if box == self.box:
+            return np.array(self.inside, order="C")
         marked = np.zeros(box.shape, dtype=bool)
         if shared := self.box.overlap(box):
             marked[shared.within(box)] = self.inside[shared.within(self.box)]

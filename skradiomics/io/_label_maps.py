@@ -62,7 +62,7 @@ class VoxelMap(LabelMap):
         marked = data.view(bool) if data.itemsize == 1 else data != 0
         box = bounding_box(np.logical_or.reduce(marked, axis=3) if mask.segments else marked)
         self._box = box or Box.whole((1, 1, 1))
-        self._data = np.array(data[self._box], order="K")
+        self._data = np.array(data[self._box], order="C")
         self._info, self._segments, self._names = mask.info, mask.segments, mask.names
 
     @property
@@ -256,10 +256,7 @@ def _boxes_by_value(data: np.ndarray) -> dict[int, Box]:
                 f"limit is {_MOST_LABELS:,} labels. Give a contour or a label map."
             )
         codes = np.searchsorted(values, data)
-    turned = codes.flags.f_contiguous  # the kernel reads along the last axis
-    starts, stops = _corners(np.ascontiguousarray(codes.T if turned else codes), len(values))
-    if turned:
-        starts, stops = starts[:, ::-1], stops[:, ::-1]
+    starts, stops = _corners(np.ascontiguousarray(codes), len(values))
     present = np.flatnonzero((stops[:, 0] > 0) & (values != 0))
     numbers = [int(value) if value % 1 == 0 else value for value in values[present].tolist()]
     return dict(zip(numbers, map(Box.between, starts[present], stops[present]), strict=True))

@@ -53,10 +53,9 @@ def find_segments(segments: Sequence[Segment], label: Label) -> list[Segment]:
     wanted = label if isinstance(label, tuple) else (label,)
     found = list(dict.fromkeys(segment for item in wanted for segment in _find(segments, item)))
     # To pass over a name that is only spelled otherwise would lose it.
-    spellings = {_plain(s.name): s.name for s in segments if s.name and s not in found}
-    names = {segment.name for segment in segments}
-    for item in wanted:
-        if isinstance(item, str) and item not in names and (alike := spellings.get(_plain(item))):
+    for item in {item for item in wanted if isinstance(item, str)} - {s.name for s in found}:
+        others = (s.name for s in segments if s.name and s not in found)
+        if alike := next((name for name in others if _plain(name) == _plain(item)), None):
             raise ValueError(
                 f"Label {item!r} is not in the mask, but {alike!r} is. If they are the same, list "
                 f"both spellings, as in {[item, alike]}."
@@ -66,6 +65,8 @@ def find_segments(segments: Sequence[Segment], label: Label) -> list[Segment]:
 
 def find_labels(labels: Sequence[MaskLabel], label: Label) -> list[MaskLabel]:
     """Do as :func:`find_segments` does, for labels that have been listed."""
+    if len(exact := [item for item in labels if label in (item.name, item.number)]) == 1:
+        return exact
     segments = [
         Segment(item.name, cast(int, item.number), place) for place, item in enumerate(labels)
     ]

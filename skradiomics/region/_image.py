@@ -23,7 +23,7 @@ class StoredValues(NamedTuple):
     slope: float = 1.0
     intercept: float = 0.0
 
-    def real(self, part: slice = slice(None)) -> np.ndarray:
+    def real(self, part: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Copy some of the values, or all, to float64."""
         return real_values(self.data[part], self.slope, self.intercept)
 

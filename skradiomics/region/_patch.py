@@ -1,7 +1,7 @@
 """The voxels of a Region, once loaded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._utils.box import Box, box_of
 from ..io import move_mask, moved_to, spacing_of
-from ._image import LazyImage
+from ._image import LazyImage, StoredValues
 from ._margin import Margin, as_margin
 
 OTHER_LESIONS = "other_lesions"
@@ -103,6 +103,11 @@ class Patch:
         return Box.at(self.offset, self.mask.shape)
 
     @property
+    def is_dynamic(self) -> bool:
+        """Whether the image is 4D."""
+        return self.image.ndim == 4
+
+    @property
     def whole_image(self) -> LazyImage:
         """The image that the patch was cut from, to read further boxes or statistics of."""
         if self.mask.shape == self.grid_shape:
@@ -131,7 +136,7 @@ class Patch:
 
     def require_static(self) -> None:
         """Refuse a 4D image."""
-        if self.image.ndim == 4:
+        if self.is_dynamic:
             raise ValueError(
                 f"The image is 4D ({self.image.shape[3]} frames), and this needs a 2D or 3D one. "
                 "Give one frame, or use the transformers in skradiomics.dce."
@@ -139,7 +144,8 @@ class Patch:
 
     def replace(self, **fields: Any) -> "Patch":
         """Return a patch with some attributes changed."""
-        return replace(self, **fields, _origin=None)
+        kept = (name for name in Patch.__dataclass_fields__ if name not in fields)
+        return Patch(**{name: getattr(self, name) for name in kept} | fields | {"_origin": None})
 
     def with_mask(self, mask: np.ndarray) -> "Patch":
         """Return a patch with another contour, in which the re-segmentation still holds."""
@@ -171,7 +177,7 @@ class Patch:
         wanted = self._box_with(margin)
         if self._origin is None and self.box.holds(wanted):
             return self.crop(wanted.within(self.box)).replace(margin=margin)
-        return replace(self._source().load(margin), context=self.context)
+        return self._source().load(margin)._noting(context=self.context)
 
     def widen(self, margin: float | Margin) -> "Patch":
         """Return the patch with at least this much image round its mask."""
@@ -199,9 +205,16 @@ class Patch:
             known &= np.isfinite(values)
         return known
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         # A saved patch holds its own voxels, and neither the scan nor its path.
-        return vars(self) | {"_origin": None, "context": {}}
+        names = [name for name in Patch.__dataclass_fields__ if name not in ("context", "_origin")]
+        return Patch, tuple(getattr(self, name) for name in names)
+
+    def _noting(self, **notes: object) -> "Patch":
+        """Return the same voxels with another origin or context."""
+        patch = object.__new__(type(self))
+        vars(patch).update(vars(self), **notes)
+        return patch
 
     def _box_with(self, margin: Margin) -> Box:
         return margin.around(box_of(self.mask).shifted(self.offset), self.spacing, self.grid_shape)
@@ -220,3 +233,28 @@ class Patch:
                 f"The {kind} {name!r} has shape {array.shape}, and the patch {self.mask.shape}. "
                 "Give it one value for each voxel."
             )
+
+
+class StoredPatch(Patch):
+    """A patch as it was cut from a scan. Its box becomes float64 only if `image` is asked for.
+
+    Most features need only the voxels in the mask, which for a bowel or a rib are a tenth of it.
+    """
+
+    stored: StoredValues
+
+    def __init__(self, stored: StoredValues, **fields: object) -> None:
+        vars(self).update(fields, stored=stored, channels={}, parts={}, context={})
+
+    @cached_property
+    def image(self) -> np.ndarray:  # type: ignore[override]
+        return self.stored.real()
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.stored.data.ndim == 4
+
+    def intensities(self, channel: str | None = None) -> np.ndarray:
+        if channel is None and "image" not in vars(self):
+            return self.stored.real(self.intensity_mask)
+        return super().intensities(channel)

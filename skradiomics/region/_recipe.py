@@ -15,7 +15,7 @@ from ._fingerprint import fingerprint, settings_of
 from ._hooks import speaks_for
 from ._image import LazyImage, StoredValues
 from ._margin import Margin, as_margin
-from ._patch import OTHER_LESIONS, Patch
+from ._patch import OTHER_LESIONS, Patch, StoredPatch
 from ._scans import OpenFiles, Scan, opened
 from ._stores import MEGABYTE, RESULTS
 
@@ -60,7 +60,7 @@ class Step(NamedTuple):
                 f"{self.estimator!r} needs a Region from another column, and that cell is empty. "
                 "Fill it in, or leave the case out."
             )
-        result = self.estimator.process(replace(patch, context=self.context))
+        result = self.estimator.process(patch._noting(context=self.context))
         if not isinstance(result, Patch):
             name = type(self.estimator).__name__
             raise TypeError(f"{name}.process must return a Patch; got {type(result).__name__}.")
@@ -115,7 +115,7 @@ class Recipe:
                     patch = step.run(earlier.load(needed), margin)
             else:
                 patch = self._cut(files, margin)
-        return replace(patch, _origin=self)
+        return patch._noting(_origin=self)
 
     def whole_image(self, patch: Patch) -> LazyImage:
         """Return the image that one of this recipe's patches was cut from."""
@@ -141,12 +141,18 @@ class Recipe:
         selection = files.select(scan, region.mask, region.label)
         box = margin.around(selection.box, io.spacing_of(selection.affine), info.shape)
         mask = selection.on(box) if self.masked else np.ones(box.shape, dtype=bool)
-        image = scan.values(box)
-        times = info.times if image.ndim == 4 else None
-        patch = Patch(
-            image, mask, mask, box.start, info.shape, selection.affine, times, margin=margin
+        stored = scan.use(box)
+        patch: Patch = StoredPatch(
+            stored._replace(data=np.array(stored.data, order="K")),  # the scan may go, or change
+            mask=mask,
+            intensity_mask=mask,
+            offset=box.start,
+            grid_shape=info.shape,
+            grid_affine=selection.affine,
+            times=info.times if stored.data.ndim == 4 else None,
+            margin=margin,
         )
-        if info.dtype.kind == "f":
+        if info.dtype.kind == "f" and not np.isfinite(stored.data).all():
             patch = patch.replace(intensity_mask=mask & patch.finite())
             if not patch.intensity_mask.any():
                 raise ValueError(
@@ -174,7 +180,7 @@ class Recipe:
         if patch.box.holds(box):
             return patch.image[box.within(patch.box)]
         with opened(self.region._sources()) as files:
-            return self._scan(files).values(box)
+            return self._scan(files).use(box).real()
 
     def _stored(self) -> StoredValues:
         with opened(self.region._sources()) as files:

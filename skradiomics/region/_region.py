@@ -186,7 +186,7 @@ class Region:
         patch = Recipe(self, self._steps).load(as_margin(margin))
         if dynamic is False:
             patch.require_static()
-        if patch.image.ndim == 3 and dynamic:
+        if dynamic and not patch.is_dynamic:
             raise ValueError("The image has one frame. Give a 4D image with axes (x, y, z, t).")
         return patch
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import io
 from .._utils.box import Box
+from ._image import StoredValues
 from ._margin import Margin
 from ._sources import Digests, identity, is_on_disk
 from ._stores import MASKS, NEAR_BOXES, WIDE_BOXES, MemoryStore, clear_stores
@@ -52,10 +53,10 @@ class Scan:
         """All but the voxels."""
         return self._kept[0].info if self._kept else self._decoded().info
 
-    def values(self, box: Box) -> np.ndarray:
-        """Copy the real values of a box, which is then among those to keep."""
+    def use(self, box: Box) -> StoredValues:
+        """View a box, which is then among those to keep."""
         self._used = box.hull(self._used or box)
-        return io.real_values(self.stored(box), self.info.slope, self.info.intercept)
+        return StoredValues(self.stored(box), self.info.slope, self.info.intercept)
 
     def stored(self, box: Box) -> np.ndarray:
         """View a box as it is stored."""

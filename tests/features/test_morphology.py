@@ -14,6 +14,7 @@ from skimage.measure import marching_cubes, mesh_surface_area
 
 from skradiomics.features._enclosing import smallest_box, smallest_ellipsoid
 from skradiomics.features._hull import Hull, convex_hull
+from skradiomics.features._spans import Mask
 
 seeds = st.integers(0, 2**32)
 spacings = st.tuples(*[st.floats(0.5, 4)] * 3).map(np.array)
@@ -55,7 +56,7 @@ def test_hull_is_qhulls(lesion, seed, shape, smoothness, spacing):
     mask = lesion(seed, shape, smoothness)[1]
     vertices = mesh(mask, spacing)[0]
     expected = ConvexHull(vertices)
-    hull = convex_hull(mask, spacing)
+    hull = convex_hull(Mask(mask), spacing)
     assert hull.volume == pytest.approx(expected.volume)
     assert hull.area == pytest.approx(expected.area)
     assert hull.diameter == pytest.approx(pdist(vertices[expected.vertices]).max())
@@ -92,7 +93,7 @@ def test_box_round_a_turned_solid(points, volume, area, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_search_over_rotations_finds_a_smaller_box(lesion, seed):
-    hull = convex_hull(lesion(seed, smoothness=2)[1], np.array([1, 1.3, 2]))
+    hull = convex_hull(Mask(lesion(seed, smoothness=2)[1]), np.array([1, 1.3, 2]))
 
     def volume(turn):
         return np.ptp(hull.vertices @ Rotation.from_rotvec(turn).as_matrix(), axis=0).prod()

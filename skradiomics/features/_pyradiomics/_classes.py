@@ -10,6 +10,7 @@ from ..._utils.jit import kernel
 from .._catalogue import features_of
 from .._intensity import Statistics
 from .._matrices import Texture, count_pairs
+from .._spans import Mask
 from .._texture import cooccurrence_features, size_features, tone_features
 from . import _names
 from ._image_types import slice_axis
@@ -60,7 +61,8 @@ class Classes:
 
     @cached_property
     def _texture(self) -> Texture:
-        return Texture(self._levels, len(self._counts) - 1, self.mask, self.mask, self.planar)
+        mask = Mask(self.mask)
+        return Texture(self._levels, len(self._counts) - 1, mask, mask, self.planar)
 
     @cached_property
     def _wide_grid(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._utils.jit import kernel
 from .._morphology import Morphology
+from .._spans import Mask
 
 
 def shape_3d(mask: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
@@ -70,7 +71,8 @@ def shape_2d(mask: np.ndarray, spacing: np.ndarray, axis: int) -> dict[str, floa
 
 def _axes(mask: np.ndarray, spacing: np.ndarray) -> tuple[Morphology, np.ndarray]:
     """Return the principal axes from the covariance over n, where IBSI's is over n - 1."""
-    shape, n = Morphology(mask, mask, np.empty(0), spacing), np.count_nonzero(mask)
+    contour = Mask(mask)
+    shape, n = Morphology(contour, contour, np.empty(0), spacing), contour.count
     lengths = np.array([shape.pca_maj_axis(), shape.pca_min_axis(), shape.pca_least_axis()])
     return shape, lengths * math.sqrt((n - 1) / n)
 
