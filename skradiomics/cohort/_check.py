@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from ..region import Cases, Region, as_frame, region_columns
+from ..region import Cases, Region, as_frame, region_columns, ungroup
 
 _MEASURED = [
     *("size_x", "size_y", "size_z", "frames", "spacing_x", "spacing_y", "spacing_z"),
@@ -47,7 +47,7 @@ def check_cohort(
     >>> report["volume"].tolist(), report["problem"].tolist()
     ([48.0, nan], ['', 'The mask is empty. Check the contour, or leave the case out.'])
     """
-    frame = as_frame(X)
+    frame = ungroup(as_frame(X))
     columns = region_columns(frame)
     if not columns:
         raise ValueError("X holds no Regions. Build them with Region(image, mask) or read_cohort.")

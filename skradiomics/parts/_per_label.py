@@ -10,7 +10,7 @@ import numpy as np
 
 from .._utils.validation import listing
 from ..io import ALL, Label, MaskLabel, find_labels
-from ..region import Region, RegionGroup
+from ..region import Region
 from ._base import BasePartwise, Finding, Findings, Part
 
 OneLabel: TypeAlias = float | str
@@ -133,8 +133,6 @@ class PerLabel(BasePartwise):
 
 
 def _labels_in(region: Region, every: bool) -> list[MaskLabel]:
-    if isinstance(region, RegionGroup):
-        region.load()  # refuses it
     return (region.with_label(ALL) if every and region.label is not None else region).labels
 
 

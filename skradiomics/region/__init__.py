@@ -13,6 +13,7 @@ from ._failures import reason_or_raise as reason_or_raise
 from ._failures import warn_of_failures as warn_of_failures
 from ._fingerprint import fingerprint as fingerprint
 from ._group import RegionGroup
+from ._group import ungroup as ungroup
 from ._hooks import ignores
 from ._image import LazyImage
 from ._image import StoredValues as StoredValues

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from .. import io
 from ._recipe import Step
@@ -63,6 +64,15 @@ class RegionGroup(Region):
             "extractor as PoolLesions(extractor), or take one of the cell's .lesions."
         )
 
+    @property
+    def labels(self) -> NoReturn:
+        """Refuse, as each lesion has labels of its own."""
+        self.load()
+
+    def among(self, lesions: object) -> NoReturn:
+        """Refuse, as this is no single lesion."""
+        self.load()
+
     def with_label(self, label: object) -> NoReturn:
         """Refuse, as each lesion has a label of its own."""
         self.load()
@@ -92,6 +102,22 @@ class RegionGroup(Region):
 
     def _key(self, digests: Digests, steps: Sequence[Step] | None = None) -> object:
         return [lesion and lesion._key(digests) for lesion in self._lesions]
+
+
+def ungroup(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give each collected lesion its own row again."""
+    cells = frame.to_numpy(dtype=object)
+    counts = [
+        max((len(c.lesions) for c in row if isinstance(c, RegionGroup)), default=1) for row in cells
+    ]
+    if not any(isinstance(cell, RegionGroup) for cell in cells.flat):
+        return frame
+    rows = [
+        [_for_lesion(cell, n) for cell in row]
+        for row, count in zip(cells, counts, strict=True)
+        for n in range(count)
+    ]
+    return pd.DataFrame(rows, frame.index.repeat(counts), frame.columns)
 
 
 def _for_lesion(cell: object, number: int) -> object:

@@ -148,8 +148,8 @@ class Recipe:
             intensity_mask=mask,
             offset=box.start,
             grid_shape=info.shape,
-            grid_affine=selection.affine,
-            times=info.times if stored.data.ndim == 4 else None,
+            grid_affine=selection.affine.copy(),
+            times=copy.copy(info.times) if stored.data.ndim == 4 else None,
             margin=margin,
         )
         if info.dtype.kind == "f" and not np.isfinite(stored.data).all():

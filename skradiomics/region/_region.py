@@ -1,5 +1,6 @@
 """A sample: an image, a mask, and the steps still to be applied to them."""
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
@@ -119,7 +120,7 @@ class Region:
     def info(self) -> io.ImageInfo:
         """The scan's ``shape``, ``affine``, stored ``dtype`` and so on, before any step."""
         with opened(self._sources()) as files:
-            return files.scan(self._image, self._mask, self._options).info
+            return copy.deepcopy(files.scan(self._image, self._mask, self._options).info)
 
     @property
     def labels(self) -> list[io.MaskLabel]:

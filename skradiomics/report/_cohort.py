@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..cohort import check_cohort
 from ..plotting import BLUE, thumbnail
-from ..region import Cases, as_frame, region_columns
+from ..region import Cases, as_frame, region_columns, ungroup
 from ._page import Report, picture
 
 _MEASURES = {
@@ -60,7 +60,7 @@ def cohort_report(
     ['', '', '']
     """
     running: dict[str, Any] = {"n_jobs": n_jobs, "memory": memory, "verbose": verbose}
-    frame = as_frame(X)
+    frame = ungroup(as_frame(X))
     table = check_cohort(frame, **running)
     regions = [region for column in region_columns(frame).values() for region in column]
     sound = [None if bad else r for r, bad in zip(regions, table["problem"], strict=True)]
