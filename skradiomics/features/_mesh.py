@@ -53,7 +53,7 @@ def _count_cubes(
             start = min(starts[x, y], starts[x + 1, y], starts[x, y + 1], starts[x + 1, y + 1])
             stop = max(stops[x, y], stops[x + 1, y], stops[x, y + 1], stops[x + 1, y + 1])
             a, b, c, d = mask[x, y], mask[x + 1, y], mask[x, y + 1], mask[x + 1, y + 1]
-            below = full = 0
+            below, full = np.int64(0), 0
             for z in range(np.uint64(start), np.uint64(stop + 1)):
                 face = np.int64(a[z] + 2 * b[z] + 4 * c[z] + 8 * d[z])
                 cube, below = below + 16 * face, face

@@ -144,8 +144,9 @@ class Patch:
 
     def replace(self, **fields: Any) -> "Patch":
         """Return a patch with some attributes changed."""
-        kept = (name for name in Patch.__dataclass_fields__ if name not in fields)
-        return Patch(**{name: getattr(self, name) for name in kept} | fields | {"_origin": None})
+        fields["_origin"] = None  # what more could be read from there would no longer match
+        kept = {name: getattr(self, name) for name in Patch.__dataclass_fields__.keys() - fields}
+        return Patch(**kept, **fields)
 
     def with_mask(self, mask: np.ndarray) -> "Patch":
         """Return a patch with another contour, in which the re-segmentation still holds."""
@@ -247,7 +248,7 @@ class StoredPatch(Patch):
         vars(self).update(fields, stored=stored, channels={}, parts={}, context={})
 
     @cached_property
-    def image(self) -> np.ndarray:  # type: ignore[override]
+    def image(self) -> np.ndarray:
         return self.stored.real()
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..io import ALL
 from ._cases import Cases
 from ._failures import Failure
 from ._region import Region
@@ -127,7 +128,7 @@ class TrainingCases(TableCases):
 def _name(case: object, column: str | None, region: Region, repeats: bool) -> str:
     """Name a case by its id, and by whatever tells it from others with that id."""
     details = [] if column is None else [f"column {column!r}"]
-    if repeats and region.label is not None:
+    if repeats and region.label not in (None, ALL):
         label = region.label
         details.append(f"label {list(label) if isinstance(label, tuple) else label!r}")
     if repeats:

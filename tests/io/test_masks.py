@@ -148,3 +148,30 @@ def test_slicer_segments_in_overlapping_layers(tmp_path):
 @pytest.mark.parametrize("label", ["2", "2.0"])
 def test_a_label_as_a_sheet_holds_it(label):
     assert Region(np.array([[5, 7]]), np.array([[1, 2]]), label=label).intensities() == [7]
+
+
+@pytest.mark.parametrize(
+    "label", [[2, 7, 9], "2+7", "2,7", "2; 7", "2 7", "[2, 7]", "2|7|9", "all", "ALL"]
+)
+def test_a_union_as_people_type_it(label):
+    assert_array_equal(Region(IMAGE, LABELS, label=label).intensities(), INSIDE)
+
+
+@pytest.mark.parametrize("label", ["2.7", "2,007", "2-7", "2+GTV"])
+def test_text_that_may_be_no_union_is_refused(label):
+    with pytest.raises(ValueError, match="is not in the mask"):
+        Region(IMAGE, LABELS, label=label).load()
+
+
+@given(
+    st.integers(0, 10**6), st.sampled_from(["u1", "i1", ">i2", "i4", "f4"]), st.sampled_from("CF")
+)
+def test_each_label_of_any_map(seed, dtype, order):
+    rng = np.random.default_rng(seed)
+    values = rng.choice([0, 0, 1, 5, 100, -3, 1035], IMAGE.shape).astype(dtype, order=order)
+    region = Region(IMAGE, values)
+    assert [label.number for label in region.labels] == np.unique(values[values != 0]).tolist()
+    for label in region.labels:
+        assert_array_equal(
+            region.with_label(label.label).intensities(), IMAGE[values == label.number]
+        )
