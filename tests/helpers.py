@@ -38,6 +38,15 @@ def ball(radius, spacing, size=60.0, centre=(0.27, 0.27, 0.27)):
     return distance, distance <= 0
 
 
+def three_lesions(seed, shape=(24, 12, 10)):
+    """Return an image, and a map of three separate lesions, numbered along the first axis."""
+    rng = np.random.default_rng(seed)
+    labels = np.zeros(shape, dtype=np.uint8)
+    for number, size in enumerate(rng.permutation([3, 4, 5])):
+        labels[8 * number + 1 : 8 * number + 1 + size, 2:9, 2:8] = number + 1
+    return rng.gamma(3, size=shape) * (1 + labels), labels
+
+
 def apply(step, region):
     """Run a preprocessor on one Region."""
     return step.fit_transform([region]).iloc[0, 0]

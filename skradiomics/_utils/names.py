@@ -10,14 +10,14 @@ _GAP = "__"
 
 _STAGE = r"pre|post|mid|before|after|during"
 _COUNTED = (
-    r"baseline|follow.?up|fu|visit|v|time.?point|time|tp|scan|exam|session|ses|fraction|cycle"
+    r"baseline|follow.?up|fu|visit|v|time.?point|time|tp|scan|exam|session|ses|fraction|fx|cycle"
 )
 _UNIT = r"day|week|wk|month|year"
 _VISIT = re.compile(
     rf"({_STAGE})[\W_]?(\d+|treatment|therapy|rt|op|surgery|chemo)?"
-    rf"|baseline|follow.?up|fu|t0"  # t1 and t2 are MR sequences too
+    rf"|baseline|follow.?up|fu|(re)?test|t0"  # t1 and t2 are MR sequences too
     rf"|({_COUNTED}|{_UNIT})[\W_]?\d[\d.]*"
-    rf"|\d[\d.\-]*[\W_]?(({_UNIT})s?)?",
+    rf"|\d[\d.]*[\W_]?(({_UNIT})s?|[dwmy])|\d{{4}}-\d\d-\d\d",
     re.IGNORECASE,
 )
 
@@ -66,7 +66,12 @@ def sequences_in(columns: Sequence[str]) -> dict[str, str] | None:
         return dict.fromkeys(columns, "") if len(others) < 2 else None
 
     def named_by(chosen: list[int]) -> list[str]:
-        return [join_name(*(row[k] for k in chosen)) for row in rows]
+        # A name that is too short to have the visit's part may itself be a visit.
+        dated = [any(row[k] for k in visits) for row in rows]
+        return [
+            join_name(*(row[k] for k in chosen if has_visit))
+            for row, has_visit in zip(rows, dated, strict=True)
+        ]
 
     several_visits = any(len(places[k]) > 1 for k in visits)
     if several_visits and len(set(named_by(others))) == len(columns):

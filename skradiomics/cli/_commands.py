@@ -96,7 +96,11 @@ def extract(options: Namespace) -> bool:
     cache = options.cache or output.with_name(f".{output.name}.cache")
     model = _model(options, DiskCache(cache))
     columns = list(region_columns(cohort))
-    each = options.label == ALL and ALL not in cohort  # unless that is a column
+    each = _is_all(options.label) and all(
+        region is None or region.mask is None or _is_all(region.label)
+        for name in columns
+        for region in cohort[name]
+    )
     table = (PerLabel(model) if each else model).fit_transform(cohort[columns])
     others = cohort.drop(columns=columns)
     others = others.rename(columns=lambda name: f"sheet_{name}" if name in table else name)
@@ -111,6 +115,10 @@ def extract(options: Namespace) -> bool:
     done = f"{table.shape[1]} features of {_count(len(table) - n_failed, 'case')}"
     print(f"Wrote {done} to {options.output}, and the settings to {settings_file.name}.")
     return complete
+
+
+def _is_all(label: object) -> bool:
+    return isinstance(label, str) and label.casefold() == ALL
 
 
 def _read_input(options: Namespace) -> pd.DataFrame:

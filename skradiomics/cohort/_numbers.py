@@ -1,6 +1,7 @@
 """Turning the typed cells of a sheet into numbers, where that is what they are."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,18 @@ _NUMBER = {
 }
 
 
-def typed_columns(table: Table, names: list[str], decimal: str | None) -> dict[str, Any]:
-    """Convert the named columns. One that is not all numbers, or has leading zeros, stays text."""
-    marks = {name: _possible_marks(table.columns[name]) for name in names}
+def typed_columns(
+    table: Table, names: list[str], decimal: str | None, text: Collection[str] = ()
+) -> dict[str, Any]:
+    """Convert the named columns. Those in `text`, or with words or leading zeros, stay text."""
+    marks = {name: "" if name in text else _possible_marks(table.columns[name]) for name in names}
     certain = {possible for possible in marks.values() if len(possible) == 1}
     columns = {}
     for name in names:
         cells, possible = table.columns[name], marks[name]
         if not possible:
-            _refuse_mixed_marks(table, name)
+            if name not in text:
+                _refuse_mixed_marks(table, name)
             columns[name] = _other(cells)
             continue
         mark = possible if len(possible) == 1 else decimal or _shared_mark(table, name, certain)

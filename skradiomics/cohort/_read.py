@@ -17,6 +17,7 @@ _ROLES = {
     "image": r"image|img|scan",
     "mask": r"mask|segmentation|seg|contour|roi",
 }
+_LABELS = re.compile(r"(.*_)?(roi|label|segment|structure)s?")
 _ID = re.compile(r"(patient|subject|case)_?(id)?|id")
 
 Columns = tuple[str, str | None, str | None]  # image, mask, label
@@ -153,8 +154,16 @@ def read_cohort(
         raise (ValueError if problems else FileNotFoundError)("\n- ".join(lines))
 
     index = None if ids is None else pd.Index(ids, name=id or id_column)
-    cohort = pd.DataFrame(cells | typed_columns(table, others, decimal), index=index)
+    labels = {columns[2] for columns in sources.values()}
+    labels |= {name for name in others if _LABELS.fullmatch(header_key(name))}
+    # The comma of a union such as 1,2 is no decimal mark, and says nothing of the other columns.
+    unions = [n for n in others if n in labels and any(map(_is_union, table.columns[n]))]
+    cohort = pd.DataFrame(cells | typed_columns(table, others, decimal, text=unions), index=index)
     return cohort.rename(columns={row_column: row}) if row else cohort
+
+
+def _is_union(cell: object) -> bool:
+    return isinstance(cell, str) and re.fullmatch(r"\d+([,\s]+[1-9]\d*)+", cell) is not None
 
 
 def _check_regions(regions: Any) -> dict[str, Columns]:

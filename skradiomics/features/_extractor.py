@@ -262,7 +262,25 @@ def _responses(filters: Any) -> list[BaseFilter]:
             )
     responses = [copy.deepcopy(part) for item in given for part in item.split()]
     # A search may tune one filter into the equal of another, which then adds no columns.
-    return list({item.name: item for item in responses}.values())
+    by_name = {item.name: item for item in responses}
+    for item in responses:
+        if not _same_filter(item, by_name[item.name]):
+            raise ValueError(
+                f"The filters {item!r} and {by_name[item.name]!r} are both called {item.name!r}. "
+                "Give their class a property `name` that tells them apart."
+            )
+    return list(by_name.values())
+
+
+def _same_filter(one: BaseFilter, other: BaseFilter) -> bool:
+    """Compare two filters of one name. A band of a wavelet is the same however it was asked for."""
+    if type(one) is not type(other):
+        return False
+    theirs = other.get_params()
+    return all(
+        name == "dimensions" or isinstance(value, BaseFilter) or np.array_equal(value, theirs[name])
+        for name, value in one.get_params().items()
+    )
 
 
 def _choices(value: Any, name: str, options: Collection[str]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 from inspect import signature
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -141,7 +142,11 @@ def _spell(value: Any) -> str:
         return value.name
     if isinstance(value, str) or value is None:
         return value or ""
-    return "".join(map(_spell, value)) if isinstance(value, Iterable) else f"{value:.10g}"
+    if isinstance(value, Iterable):
+        return "".join(map(_spell, value))
+    if isinstance(value, Real | np.bool_):
+        return f"{float(value):.10g}"
+    return str(getattr(value, "__name__", type(value).__name__))
 
 
 def check_dimensions(dimensions: Any) -> None:

@@ -7,7 +7,7 @@ A case is read in three steps, so that each can be kept: :func:`read_image`,
 from ._align import Selection, move_mask
 from ._atomic import replacing
 from ._label_maps import LabelMap, mask_levels
-from ._labels import ALL, Label, MaskLabel, find_labels
+from ._labels import ALL, Label, MaskLabel, find_labels, plain_name
 from ._nifti import write_nifti
 from ._read import Options, content_of, index_series, read_image, read_label_map
 from ._source import Source, as_source, describe, format_of, reading
@@ -34,6 +34,7 @@ __all__ = [
     "mask_levels",
     "move_mask",
     "moved_to",
+    "plain_name",
     "read_image",
     "read_label_map",
     "reading",

@@ -93,6 +93,10 @@ class VoxelMap(LabelMap):
         if label is None and len(offered) > 1:
             raise several(offered)
         chosen = [s for s in find_segments(self._listed, label) if s in self._boxes]
+        # A table of names also lists the labels that this patient lacks, so any other is a slip.
+        for item in label if self._names and isinstance(label, tuple) else ():
+            if isinstance(item, str) and not find_segments(self._listed, item):
+                raise absent(item, list(self._boxes))
         if not chosen:
             raise absent(label, list(self._boxes))
         inside, box, _ = union([self._voxels_of(segment) for segment in chosen])

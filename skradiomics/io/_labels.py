@@ -55,7 +55,7 @@ def find_segments(segments: Sequence[Segment], label: Label) -> list[Segment]:
     # To pass over a name that is only spelled otherwise would lose it.
     for item in {item for item in wanted if isinstance(item, str)} - {s.name for s in found}:
         others = (s.name for s in segments if s.name and s not in found)
-        if alike := next((name for name in others if _plain(name) == _plain(item)), None):
+        if alike := next((name for name in others if plain_name(name) == plain_name(item)), None):
             raise ValueError(
                 f"Label {item!r} is not in the mask, but {alike!r} is. If they are the same, list "
                 f"both spellings, as in {[item, alike]}."
@@ -110,9 +110,20 @@ def _find_text(segments: Sequence[Segment], text: str) -> list[Segment]:
 
     names = {segment.name for segment in segments} - {""}
     parts = tuple(part.strip("'\" ") for part in _BETWEEN_NAMES.split(items))
-    # Every name must be there, or "GTV+5mm" would be the GTV in a patient who lacks it.
     if names.issuperset(parts):
         return find_segments(segments, parts)
+    # "GTV+5mm" may be a structure that this patient lacks, and is then not the GTV.
+    if not names.isdisjoint(parts):
+        raise ValueError(
+            f"Label {text!r} is not in the mask, and as a union it lacks "
+            f"{listing(repr(part) for part in parts if part not in names)}. To join whichever are "
+            f"there, give them one by one, as in {list(parts)}."
+        )
+    if _THOUSANDS.fullmatch(items):
+        raise ValueError(
+            f"Label {text!r} is not in the mask: it may be one number or several. Write it "
+            "without the separator, or join labels with +."
+        )
     if not names:
         raise ValueError(
             f"Label {text!r} is not in the mask, which has no names. {_choices(segments)}"
@@ -120,7 +131,8 @@ def _find_text(segments: Sequence[Segment], text: str) -> list[Segment]:
     return []
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """Return a name without what varies as people type it: case, spaces, dashes, underscores."""
     return re.sub(r"[\s_\-]", "", name).casefold()
 
 

@@ -1,6 +1,6 @@
 """Measuring parts with any transformer: they become its rows, and are then a patient's again."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -28,11 +28,12 @@ from ..region import (
 
 
 class Finding(NamedTuple):
-    """A Region, what a survey found in it, and its id and name for messages."""
+    """A Region, what a survey found in it, its place in X, and its name in messages."""
 
     region: Region
     survey: Any
-    id: Hashable
+    row: int
+    column: str
     name: str
 
 
@@ -117,13 +118,13 @@ class BasePartwise(RegionInputMixin, TransformerMixin, BaseEstimator):
         with holding_failures() as failures:
             findings = self._look_at(frame)
             parts = self._divide(findings)
-            n_unread = len(failures)
-            values = np.empty((0, len(self._features)))
+        values = np.empty((0, len(self._features)))
+        with holding_failures() as of_parts:
             if parts:
                 values = _as_floats(self.extractor_.transform(self._table_of(frame, parts)))
-        failed = frame.index.isin([failure.id for failure in failures[n_unread:]])
-        rows = self._combine(values, parts, findings, failed)
-        warn_of_failures(failures)
+        failed = [failure._replace(row=parts[failure.row].row) for failure in of_parts]
+        rows = self._combine(values, parts, findings, failed, len(frame))
+        warn_of_failures(failures + failed)
         return pd.DataFrame(rows, frame.index, self.get_feature_names_out(), copy=False)
 
     def check_parameters(self) -> None:
@@ -145,19 +146,28 @@ class BasePartwise(RegionInputMixin, TransformerMixin, BaseEstimator):
         return self._divide(findings)
 
     def _combine(
-        self, values: np.ndarray, parts: list[Part], findings: Findings, failed: np.ndarray
+        self,
+        values: np.ndarray,
+        parts: list[Part],
+        findings: Findings,
+        failed: list[Failure],
+        n_rows: int,
     ) -> np.ndarray:
-        """Turn the parts' rows into the patients'; `failed` marks those with a part that did."""
+        """Turn the parts' rows into the patients'; `failed` has the cells with a part that did."""
         raise NotImplementedError
 
     def _fail(self, finding: Finding, error: ValueError) -> None:
         """Raise an error under its case's name, or list it if the extractor is tolerant."""
         reason = reason_or_raise(error, finding.name, self._run_options().get("on_error", "raise"))
-        warn_of_failures([Failure(finding.id, f"{finding.name}: {reason}")])
+        warn_of_failures([Failure(finding.row, finding.column, f"{finding.name}: {reason}")])
 
     def _wrapped(self) -> Iterator[object]:
         yield self.extractor
         yield from self.extractor.get_params(deep=True).values()
+
+    def _contours_scans(self) -> bool:
+        """Say whether a step of the extractor gives scans the contour of another column."""
+        return any(getattr(step, "contour_from", None) for step in self._wrapped())
 
     def _run_options(self) -> dict[str, Any]:
         """Look for the parts with the workers, the cache and the tolerance of the extractor."""
@@ -170,10 +180,9 @@ class BasePartwise(RegionInputMixin, TransformerMixin, BaseEstimator):
         cases = TableCases(frame.index, cells, self._divided, **self._run_options())
         surveys = cases.measure(self._survey())
         findings: Findings = {name: {} for name in self._divided}
-        ids = frame.index.tolist()
         for i, (column, row) in enumerate(zip(cases.columns, cases.rows.tolist(), strict=True)):
             if (region := cases.regions[i]) and surveys[i] is not None:
-                findings[column][row] = Finding(region, surveys[i], ids[row], cases.names[i])
+                findings[column][row] = Finding(region, surveys[i], row, column, cases.names[i])
         warn_of_failures(cases.failed())
         return findings
 

@@ -75,6 +75,8 @@ def collect_lesions(
 def _by_patient(frame: pd.DataFrame, id: str | None) -> pd.DataFrame:
     """Index a table by its patients."""
     index = frame.index
+    if not isinstance(id, str | None):
+        raise ValueError(f"id must name one column; got {id!r}. Put visits in columns first.")
     if id is not None and id in frame:
         frame = frame.set_index(id)
     elif id is not None and id in index.names:

@@ -1,5 +1,7 @@
 """Each label of a mask, side by side."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,12 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._utils.validation import listing
-from ..io import ALL, Label, MaskLabel, find_labels
-from ..region import Region
+from ..io import ALL, Label, MaskLabel, find_labels, plain_name
+from ..region import Failure, Region
 from ._base import BasePartwise, Finding, Findings, Part
 
 OneLabel: TypeAlias = float | str
 Labels: TypeAlias = Sequence[OneLabel] | Mapping[str, OneLabel | Sequence[OneLabel]]
+
+_NO_MASK = "It has no mask to take labels from. Give it one, or the baseline's with Register."
 
 
 class PerLabel(BasePartwise):
@@ -91,21 +95,29 @@ class PerLabel(BasePartwise):
         seen = sorted({label for labels in masks for label in labels}, key=lambda x: x[:2])
         if not seen:
             raise ValueError("PerLabel needs masks with labels. Give each Region its mask.")
-        self.labels_ = _name_parts(self.labels, seen)
+        self._seen_names = {label.name for label in seen} - {""}
+        self.labels_ = (
+            _every_label(masks) if self.labels is None else _name_parts(self.labels, seen)
+        )
         parts = self._divide(findings)
         if not parts:
             present = listing(dict.fromkeys(label.label for label in seen), 40)
             raise ValueError(
                 f"No training case has any of labels={self.labels!r}. They have: {present}."
             )
+        self._warn_of_unknown_names()
         return parts
 
     def _divide(self, findings: Findings) -> list[Part]:
-        parts = []
+        parts, contoured = [], self._contours_scans()
         for row in sorted({row for cells in findings.values() for row in cells}):
             cells = {column: found[row] for column, found in findings.items() if row in found}
             # A scan without a mask is for the extractor to contour, as Register does.
             plain = {column: found.region for column, found in cells.items() if not found.survey}
+            if not contoured:
+                for column in plain:
+                    self._fail(cells[column], ValueError(_NO_MASK))
+                plain = {}
             divided = {c: self._regions_of(found) for c, found in cells.items() if found.survey}
             for number in range(len(self.labels_)):
                 regions = {column: own[number] for column, own in divided.items() if number in own}
@@ -115,33 +127,95 @@ class PerLabel(BasePartwise):
 
     def _regions_of(self, found: Finding) -> dict[int, Region]:
         """Return, by its number, each part that one mask has."""
-        listed = [item for label in self.labels_.values() for item in _listed(label)]
-        own_names = {item for item in listed if isinstance(item, str)}
         try:
-            chosen = [_choose(found.survey, label, own_names) for label in self.labels_.values()]
+            chosen = [self._choose(found.survey, *part) for part in self.labels_.items()]
+            regions = {
+                number: found.region.with_label(_as_label([item.label for item in labels]))
+                for number, labels in enumerate(chosen)
+                if labels
+            }
         except ValueError as error:
             self._fail(found, error)
             return {}
-        return {n: found.region.with_label(x) for n, x in enumerate(chosen) if x is not None}
+        return regions
+
+    def _choose(self, labels: list[MaskLabel], part: str, wanted: Label) -> list[MaskLabel]:
+        """Return the labels of one mask that make up a part."""
+        names = {item.name for item in labels} - {""}
+        if self.labels is None and isinstance(wanted, str) and names:
+            # Any spelling will do that has no part of its own; segments of one name are joined.
+            spellings = {wanted} & names or {
+                name
+                for name in names - self.labels_.keys()
+                if plain_name(name) == plain_name(wanted)
+            }
+            return [item for item in labels if item.name in spellings]
+
+        items = _listed(wanted)
+        if names:  # "GTV+5mm" is no union if it is some patient's structure
+            items = [
+                x for x in items if x in names or x not in self._seen_names or _alike(x, names)
+            ]
+        found = find_labels(labels, _as_label(items)) if items else []
+        named_in_fit = not isinstance(self.labels, Mapping) and part in self._seen_names
+        expected = [part] if part in names else []
+        if named_in_fit and part != wanted and names and [x.name for x in found] != expected:
+            raise ValueError(
+                f"Label {wanted!r} was {part!r} in the training masks, and this one numbers its "
+                f"labels otherwise. Choose by name, or by number with labels={ {part: wanted} }."
+            )
+        return found
+
+    def _warn_of_unknown_names(self) -> None:
+        """A slip in one name of a union would otherwise show nowhere."""
+        unions = [label for label in self.labels_.values() if isinstance(label, tuple)]
+        names = {item for union in unions for item in union if isinstance(item, str)}
+        # Text such as "2" or "GTV+CTV" is no name.
+        plain = [name for name in sorted(names) if re.fullmatch(r"[^\d,;+|&][^,;+|&]*", name)]
+        unknown = [name for name in plain if not _alike(name, self._seen_names | {ALL})]
+        if unknown:
+            warnings.warn(
+                f"No training mask has the labels {unknown}, so they add nothing to their unions. "
+                "Check their spelling.",
+                stacklevel=4,
+            )
 
     def _combine(
-        self, values: np.ndarray, parts: list[Part], findings: Findings, failed: np.ndarray
+        self,
+        values: np.ndarray,
+        parts: list[Part],
+        findings: Findings,
+        failed: list[Failure],
+        n_rows: int,
     ) -> np.ndarray:
-        table = np.full((len(failed), len(self.labels_), values.shape[1]), np.nan)
+        table = np.full((n_rows, len(self.labels_), values.shape[1]), np.nan)
         table[[part.row for part in parts], [part.number for part in parts]] = values
-        return table.reshape(len(failed), -1)
+        return table.reshape(n_rows, -1)
 
 
 def _labels_in(region: Region, every: bool) -> list[MaskLabel]:
     return (region.with_label(ALL) if every and region.label is not None else region).labels
 
 
-def _name_parts(labels: Labels | None, seen: list[MaskLabel]) -> dict[str, Label]:
+def _every_label(masks: list[list[MaskLabel]]) -> dict[str, Label]:
+    """Give each label a part. Spellings of one name share it, unless some mask has two of them."""
+    apart: set[str] = set()
+    for labels in masks:
+        spellings = Counter(map(plain_name, {item.name for item in labels}))
+        apart.update(plain for plain, count in spellings.items() if count > 1)
+    uses = Counter(item for labels in masks for item in labels)
+    parts: dict[object, MaskLabel] = {}
+    for item in sorted(uses, key=lambda item: (-uses[item], item.name)):  # the commonest spelling
+        plain = plain_name(item.name)
+        parts.setdefault((item.name if plain in apart else plain) or item.number, item)
+    ordered = sorted(parts.values(), key=lambda item: (item.number, item.name))
+    return {item.name or f"label_{item.number:g}": item.name or item.number for item in ordered}
+
+
+def _name_parts(labels: Labels, seen: list[MaskLabel]) -> dict[str, Label]:
     """Give each part the name for its columns."""
     if isinstance(labels, Mapping):
         return {str(name): _as_label(_listed(group)) for name, group in labels.items()}
-    if labels is None:
-        return {item.name or f"label_{item.number:g}": item.name or item.number for item in seen}
     names = []
     for label in labels:
         # In structure sets, one number stands for other organs in other patients.
@@ -153,21 +227,14 @@ def _name_parts(labels: Labels | None, seen: list[MaskLabel]) -> dict[str, Label
     return dict(zip(names, labels, strict=True))
 
 
-def _choose(labels: list[MaskLabel], wanted: Label, own_names: set[str]) -> Any:
-    """Return what selects a part in one mask, or None if the mask lacks it."""
-    # A name that has a part of its own is no other spelling of this one.
-    others = own_names.difference(_listed(wanted))
-    if any(isinstance(item, str) for item in _listed(wanted)) and any(x.name for x in labels):
-        labels = [item for item in labels if item.name not in others]
-        if not any(item.name for item in labels):
-            return None
-    found = find_labels(labels, wanted)
-    return _as_label([item.label for item in found]) if found else None
+def _alike(name: str, names: set[str]) -> bool:
+    """Say whether one of `names` is another spelling of `name`."""
+    return plain_name(name) in map(plain_name, names)
 
 
 def _listed(label: Any) -> list[Any]:
     return list(label) if isinstance(label, list | tuple | range | np.ndarray) else [label]
 
 
-def _as_label(items: list[OneLabel]) -> Label:
+def _as_label(items: list[OneLabel]) -> OneLabel | tuple[OneLabel, ...]:
     return items[0] if len(items) == 1 else tuple(items)

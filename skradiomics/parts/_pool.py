@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.validation import check_option, listing
-from ..region import Region
+from ..region import Failure, Region
 from ._base import BasePartwise, Findings, Part
 from ._lesions import LesionRule, Survey
 
@@ -84,6 +84,11 @@ class PoolLesions(BasePartwise):
         """Refuse invalid parameters."""
         super().check_parameters()
         self._rule().check()
+        if self._contours_scans():
+            raise ValueError(
+                "A follow-up has no lesions to pool until it has its contour. Put Register before "
+                "PoolLesions, and not inside it."
+            )
         poolings = self._poolings()
         for how in poolings or [self.how]:
             check_option(how, "how", _POOLINGS)
@@ -119,11 +124,17 @@ class PoolLesions(BasePartwise):
         return features
 
     def _combine(
-        self, values: np.ndarray, parts: list[Part], findings: Findings, failed: np.ndarray
+        self,
+        values: np.ndarray,
+        parts: list[Part],
+        findings: Findings,
+        failed: list[Failure],
+        n_rows: int,
     ) -> np.ndarray:
         poolings = self._poolings()
-        table = np.full((len(failed), len(poolings), values.shape[1]), np.nan)
+        table = np.full((n_rows, len(poolings), values.shape[1]), np.nan)
         owners = np.array([self._column_of(feature) for feature in self._features], dtype=object)
+        spoiled = {(failure.row, self._column_of(failure.column)) for failure in failed}
         tolerant = self._run_options().get("on_error") == "nan"
         for column, cells in findings.items():
             features = np.flatnonzero(owners == column)
@@ -135,12 +146,13 @@ class PoolLesions(BasePartwise):
                 lesions = values[positions][:, features]
                 # The other lesions alone would give a wrong value. A failure in a worker of the
                 # extractor's own shows only as a row of NaN.
-                if failed[row] or (tolerant and np.isnan(lesions).all(axis=1).any()):
+                lost = tolerant and np.isnan(lesions).all(axis=1).any()
+                if lost or not spoiled.isdisjoint([(row, column), (row, None)]):
                     continue
                 volumes = np.take(cells[row].survey.volumes, [parts[i].number for i in positions])
                 for k, how in enumerate(poolings):
                     table[row, k, features] = pool(lesions, volumes, how)
-        return table.reshape(len(failed), -1)
+        return table.reshape(n_rows, -1)
 
 
 def pool(values: np.ndarray, volumes: np.ndarray, how: str) -> np.ndarray:

@@ -129,6 +129,11 @@ class Lesion(BaseRegionPreprocessor):
         patch, mask = patch.crop(near), np.zeros(near.shape, dtype=bool)
         mask[box.within(near)] = inside
         others = other_lesions(patch) | (patch.mask & ~mask)
+        if not patch.intensity_mask[mask].any():
+            raise ValueError(
+                "Every voxel of this lesion is NaN, or was left out by a re-segmentation. Check "
+                "the image and that step, or raise min_voxels if it is a speck."
+            )
         return patch.with_mask(mask).with_part(OTHER_LESIONS, others)
 
 

@@ -107,7 +107,7 @@ class Perturb(BaseRegionPreprocessor):
             intensity_mask=~move(excluded, order=0) if excluded.any() else mask,
             offset=box.start,
             channels={name: move_values(values, 0.0) for name, values in source.channels.items()},
-            parts={name: move(part, order=0) for name, part in source.parts.items()},
+            parts={name: move(part * 1.0, order=1) >= 0.5 for name, part in source.parts.items()},
         )
         return moved.with_mask(mask)
 

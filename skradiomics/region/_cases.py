@@ -1,6 +1,7 @@
 """The loop over cases: cached, parallel, and clear about which one failed."""
 
 import itertools
+import logging
 import pickle
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from numbers import Integral
@@ -14,8 +15,8 @@ from .._utils.validation import check_option
 from ._blas import ONE_BLAS_THREAD
 from ._cache import as_disk_cache
 from ._failures import reason_or_raise
-from ._fingerprint import fingerprint, forgiving_tallies, library_digest, settings_of
-from ._jobs import Case, Result, case_key, run_job
+from ._fingerprint import fingerprint, forgiving_tallies, library_digest, settings_of, version_of
+from ._jobs import THIS_PROCESS, Case, Job, Result, case_key, run_in_worker, run_job
 from ._region import Region
 from ._sources import Digests
 from ._stores import MEASUREMENTS, RESULTS, MemoryStore
@@ -24,6 +25,10 @@ T = TypeVar("T")
 
 _TRIM_EVERY = 500  # jobs between checks of the disk cache's size
 _NO_REGION = "It has no Region. Give it one, or leave the case out."
+_OTHER_VERSION = (
+    "The workers have another version of your code, so this process measures the cases itself. To "
+    "use them again, save your changes in the module and restart Python."
+)
 
 
 class _Task(NamedTuple):
@@ -187,20 +192,31 @@ class Cases:
         first = next(jobs, None)
         if first is None:
             return
-        calls = (
-            delayed(run_job)(cases, task.function, task.prefix, self.disk, self.on_error)
-            for cases in itertools.chain([first], jobs)
+        code = task.code, sorted(steps, key=repr)
+        job = Job(
+            task.function,
+            task.prefix,
+            self.disk,
+            self.on_error,
+            code,
+            version_of(code),
+            THIS_PROCESS,
         )
+        calls = (delayed(run_in_worker)(job, cases) for cases in itertools.chain([first], jobs))
         streams = get_active_backend()[0].supports_return_generator
+        parallel = Parallel(n_jobs=self.n_jobs, return_as="generator" if streams else "list")
+        returned = []
         try:
-            with ONE_BLAS_THREAD, forgiving_tallies((task.code, steps)):
-                parallel = Parallel(
-                    n_jobs=self.n_jobs, return_as="generator" if streams else "list"
-                )
-                for count, results in enumerate(parallel(calls), 1):
+            with ONE_BLAS_THREAD, forgiving_tallies(code):
+                for count, (results, undone) in enumerate(parallel(calls), 1):
                     yield from results
+                    returned += [undone] if undone else []
                     if self.disk and count % _TRIM_EVERY == 0:
                         self.disk._trim(self.disk.max_bytes)
+                if returned:
+                    logging.getLogger("skradiomics").warning(_OTHER_VERSION)
+                for cases in returned:
+                    yield from run_job(job, cases)
         finally:
             if self.disk:
                 self.disk._trim(self.disk.max_bytes)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._utils.names import assign_sequences, sequences_in
 from ._failures import holding_failures
+from ._fingerprint import settings_of, version_of
 from ._format1 import upgrade_state
 from ._input import RegionInputMixin
 from ._table_cases import TrainingCases
@@ -19,6 +20,7 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
     sequences: Sequence[str] | None = None
     _sequence_of: dict[str, str]
     _by_sequence: dict[str, Self]
+    _as_copied: dict[str, str] | None = None
 
     def learn(self, cases: TrainingCases, y: Any) -> None:
         """Set fitted attributes from the training cases. By default nothing is learned.
@@ -45,6 +47,7 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
     def estimator_for(self, column: str) -> Self:
         """Return the fit that serves a column of X: this one, or the copy for its sequence."""
         self._check_fitted()
+        self._update_copies()
         return self._by_sequence.get(self._sequence_of.get(column, ""), self)
 
     @property
@@ -53,6 +56,7 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
         sequences = dict.fromkeys(self._sequence_of.values())
         if len(sequences) < 2:
             raise AttributeError("estimators_ exists only after a fit on several sequences.")
+        self._update_copies()
         return {sequence: self._by_sequence.get(sequence, self) for sequence in sequences}
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
@@ -67,15 +71,28 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
     def _fits(self, columns: list[str]) -> Iterator[tuple[Self, list[str]]]:
         """Yield each estimator that is to be fitted, with the columns that it serves."""
         self._sequence_of, self._by_sequence = self._find_sequences(columns), {}
+        self._as_copied = None
         groups = by_value(self._sequence_of)
         if len(groups) < 2 or not self.learns():
             yield self, columns
             return
         copies = {sequence: copy.deepcopy(self) for sequence in groups}
-        self._by_sequence = copies
+        self._by_sequence, self._as_copied = copies, self._digest_attributes()
         for sequence, own in groups.items():
             copies[sequence]._sequence_of = dict.fromkeys(own, "")
             yield copies[sequence], own
+
+    def _digest_attributes(self) -> dict[str, str]:
+        return {name: version_of(value) for name, value in settings_of(self, ["_by_sequence"])}
+
+    def _update_copies(self) -> None:
+        """Pass on what was set since the copies were made, as by the rest of a subclass's `fit`."""
+        if self._as_copied is None:
+            return
+        for name, digest in self._digest_attributes().items():
+            if self._as_copied.get(name) != digest:
+                for fit in self._by_sequence.values():
+                    setattr(fit, name, getattr(self, name))
 
     def _find_sequences(self, columns: list[str]) -> dict[str, str]:
         if len(columns) > 1 and self.learns() and self.sequences is not None:
@@ -84,9 +101,9 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
         if found is None and self.learns():
             raise ValueError(
                 f"{type(self).__name__} learns once for each sequence, and the names {columns} do "
-                "not say which part is the visit. Name the sequences, as in sequences=['t1', "
-                "'flair'], or give sequences=[] for one fit to all, or call the visits like 'pre' "
-                "and 'post'."
+                "not say which part is the visit. Call the visits like 'pre' and 'post'. Or set "
+                "sequences= to the parts that are no visits, as in ['ct', 'pet'], or to [] for one "
+                "fit to all."
             )
         return found or dict.fromkeys(columns, "")
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -23,9 +23,10 @@ class FailedCaseWarning(UserWarning):
 
 
 class Failure(NamedTuple):
-    """A case's id in the index of X, and a line that names it and says what is wrong."""
+    """A case's row and column of X, and a line that names it and says what is wrong."""
 
-    id: Hashable
+    row: int
+    column: str
     line: str
 
 

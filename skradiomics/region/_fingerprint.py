@@ -1,18 +1,22 @@
 """Digests of values and of code, which are the keys of the cache."""
 
 import contextlib
+import copyreg
 import dataclasses
+import dis
 import inspect
+import io
 import sys
 import sysconfig
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache, cached_property, partial
+import threading
+import uuid
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, cached_property, lru_cache, partial
 from importlib import metadata
 from pathlib import Path, PurePath
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
-import joblib
 import numpy as np
 import xxhash
 from sklearn.base import BaseEstimator
@@ -29,19 +33,29 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 # Attributes that say how an estimator runs or what its columns are called, not what it computes.
 _NOT_SETTINGS = {
     *("n_jobs", "memory", "on_error", "verbose"),
-    *("n_features_in_", "feature_names_in_", "_columns", "_names", "_sequence_of"),
+    *("n_features_in_", "feature_names_in_", "_columns", "_names", "_sequence_of", "_as_copied"),
     *("_sklearn_output_config", "_metadata_request", "_skl_callbacks", "_parent_callback_ctx"),
 }
-# What these methods do shows in the estimator's attributes; the rest are Python's bookkeeping.
-_NOT_CODE = {"fit", "learn", "_abc_impl", "_sklearn_auto_wrap_output_keys"}
+_BOOKKEEPING = {"_abc_impl", "_sklearn_auto_wrap_output_keys"}
+_FITTING = {"fit", "learn"}  # what they do shows in a transformer's attributes
+# These cannot be pickled, and hold nothing that a value could depend on.
+_NO_CONTENT = (type(threading.Lock()), type(threading.RLock()), io.IOBase)
 
 # For a variable that user code changed while it ran: its digest now, and the one that stands.
 _tallies: dict[Variable, tuple[str, str]] = {}
 
 
 def fingerprint(value: object) -> str:
-    """Digest a value by content, with any code of the user's in it and all that this refers to."""
+    """Digest a value by content, with any code of the user's in it and all that this refers to.
+
+    What cannot be looked into differs every time, so that nothing which depends on it is reused.
+    """
     return _Walk().digest(value)
+
+
+def version_of(code: object) -> str:
+    """Digest as much of some code as can be compared between two processes."""
+    return _Walk(opaque=str).digest(code)
 
 
 def settings_of(estimator: BaseEstimator, ignored: Collection[str] = ()) -> list[tuple[str, Any]]:
@@ -83,32 +97,40 @@ def forgiving_tallies(code: object) -> Iterator[None]:
 class _Walk:
     """One pass over a value, which notes the variables that its code refers to."""
 
-    def __init__(self) -> None:
+    def __init__(self, opaque: Callable[[], str] = lambda: uuid.uuid4().hex) -> None:
         self.variables: dict[Variable, tuple[str, str]] = {}
-        self._entered: set[int] = set()
+        self._opaque = opaque
+        self._seen: dict[int, tuple[object, str]] = {}  # holding each, so that its id stays its own
 
     def digest(self, value: object) -> str:
         digest = xxhash.xxh3_128()
-        self._feed(digest, value)
+        try:
+            self._feed(digest, value)
+        except RecursionError:
+            return self._opaque()
         return digest.hexdigest()
 
     def _feed(self, digest: xxhash.xxh3_128, value: Any) -> None:
         if isinstance(value, _PLAIN):
             digest.update(value if isinstance(value, bytes) else ascii(value).encode())
         elif isinstance(value, list | tuple):
-            digest.update(b"(")
+            digest.update(f"{getattr(value, '_fields', '')}(".encode())
             for item in value:
                 self._feed(digest, item)
             digest.update(b")")
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+        elif type(value) in (np.ndarray, np.memmap) and value.dtype.kind in "biufc":
             # Memory order is part of the key, which saves a copy of Fortran-ordered images.
             turned = value.flags.f_contiguous and not value.flags.c_contiguous
             digest.update(f"{value.dtype.str}{value.shape}{turned}".encode())
             digest.update(np.ascontiguousarray(value.T if turned else value).data)
-        elif id(value) not in self._entered:  # or it refers to itself
-            self._entered.add(id(value))
-            self._feed(digest, (type(value).__name__, self._parts(value)))
-            self._entered.remove(id(value))
+        else:
+            if id(value) not in self._seen:
+                self._seen[id(value)] = value, "itself"  # should it refer to itself
+                self._seen[id(value)] = (
+                    value,
+                    self.digest((type(value).__name__, self._parts(value))),
+                )
+            digest.update(self._seen[id(value)][1].encode())
         digest.update(b",")
 
     def _parts(self, value: Any) -> object:
@@ -118,10 +140,10 @@ class _Walk:
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, ModuleType):
-            return value.__name__, _release_of(value.__name__)
+            return value.__name__, _release_of(value.__name__) or self._constants(value)
         if hasattr(type(value), "_content"):
             return value._content()
-        if isinstance(value, Mapping):
+        if type(value) in (dict, MappingProxyType):
             return list(value.items())
         if isinstance(value, set | frozenset):
             return sorted(map(self.digest, value))
@@ -142,46 +164,65 @@ class _Walk:
             return value.co_code, value.co_consts, value.co_names
         if isinstance(value, PurePath):
             return str(value)
-        if inspect.isfunction(wrapped := inspect.getattr_static(value, "__wrapped__", None)):
-            return wrapped  # as under functools.cache or numba
+        return type(value) if isinstance(value, _NO_CONTENT) else self._state(value)
+
+    def _state(self, value: Any) -> object:
+        """Take an object apart as pickling does, but so that its functions count by their code."""
+        if hasattr(type(value), "cache_info") or hasattr(value, "py_func"):
+            return inspect.getattr_static(value, "__wrapped__", None)  # functools.cache, or numba
         try:
-            return type(value), joblib.hash(value)
-        except (
-            Exception
-        ):  # a lock or an open file cannot be pickled, and has no content to speak of
-            return type(value)
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        except Exception:
+            return self._opaque()
+        if isinstance(reduced, str):
+            return reduced
+        return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
     def _class(self, cls: type) -> object:
-        parts: list[object] = [cls.__module__, cls.__qualname__]
+        parts: list[object] = [cls.__module__, cls.__name__]
+        skipped = _BOOKKEEPING | (_FITTING if hasattr(cls, "learns") else set())
         for base in cls.__mro__:
             if release := _release_of(base.__module__):
                 parts.append(release)
                 continue
             for name, member in sorted(vars(base).items()):
-                if name not in _NOT_CODE and (callable(member) or not name.startswith("__")):
+                if name not in skipped and (callable(member) or not name.startswith("__")):
                     parts.append(self._variable((base.__module__, base.__qualname__, name), member))
         return parts
 
     def _function(self, function: FunctionType) -> object:
         module, code = function.__globals__.get("__name__", ""), function.__code__
         parts: list[object] = [module, code, function.__defaults__, function.__kwdefaults__]
+        parts.append(self._variable((module, function.__qualname__, "attributes"), vars(function)))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if cell != CellType():  # it is empty until the variable is assigned
                 place = module, function.__qualname__, name
                 parts.append(self._variable(place, cell.cell_contents))
         if release := _release_of(module):
             return parts, release
-        return parts, self._globals(function.__globals__, sorted(set(_names_in(code))))
+        return parts, self._globals(function.__globals__, *_names_in(code))
 
-    def _globals(self, namespace: Mapping[str, Any], names: list[str]) -> list[object]:
-        """Digest those of `names` that a module defines, and that the user's modules in it do."""
+    def _globals(
+        self, namespace: Mapping[str, Any], names: frozenset[str], attributes: frozenset[str]
+    ) -> list[object]:
+        """Digest some of a module's variables, and the `attributes` of the user's modules there."""
         parts: list[object] = []
-        for name in filter(namespace.__contains__, names):
+        for name in sorted(names & namespace.keys()):
             value = namespace[name]
             parts.append(self._variable((namespace.get("__name__", ""), name), value))
             if isinstance(value, ModuleType) and not _release_of(value.__name__):
-                parts += self._globals(vars(value), [other for other in names if other != name])
+                parts += self._globals(vars(value), attributes, attributes - {name})
         return parts
+
+    def _constants(self, module: ModuleType) -> list[object]:
+        """Digest the plain data in a module of the user's, which may be read by any name."""
+        return [
+            self._variable((module.__name__, name), value)
+            for name, value in sorted(vars(module).items())
+            if not name.startswith("__")
+            and isinstance(value, (*_PLAIN, list, tuple, dict, np.ndarray))
+        ]
 
     def _variable(self, name: Variable, value: object) -> tuple[str, str]:
         now = self.digest(value)
@@ -192,12 +233,17 @@ class _Walk:
         return name[-1], self.variables[name][1]
 
 
-def _names_in(code: CodeType) -> Iterable[str]:
-    """Yield the globals and attributes that a function uses, in its inner functions too."""
-    yield from code.co_names
+@lru_cache(maxsize=1024)
+def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the globals that a function reads and all its names, inner functions included."""
+    reads = ("LOAD_GLOBAL", "LOAD_NAME")
+    names = frozenset(step.argval for step in dis.get_instructions(code) if step.opname in reads)
+    attributes = frozenset(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            inner_names, inner_attributes = _names_in(constant)
+            names, attributes = names | inner_names, attributes | inner_attributes
+    return names, attributes
 
 
 @cache

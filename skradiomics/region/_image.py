@@ -32,12 +32,12 @@ class StoredValues(NamedTuple):
 class LazyImage:
     """A whole image, of which only the boxes that are asked for are computed.
 
-    :attr:`Patch.whole_image` gives one, and a filter takes one. Do not change what it returns.
+    :attr:`Patch.whole_image` gives one, and a filter takes one.
 
     Attributes
     ----------
     read : callable
-        ``read(start, stop)`` gives the real values of a box that lies inside the image.
+        ``read(start, stop)`` copies the real values of a box that lies inside the image.
     shape : tuple of int
         The number of voxels along x, y and z.
     spacing : ndarray of shape (3,)
@@ -64,7 +64,9 @@ class LazyImage:
     @classmethod
     def of(cls, array: np.ndarray, spacing: np.ndarray) -> "LazyImage":
         """Wrap an array."""
-        return cls(lambda start, stop: array[Box.between(start, stop)], array.shape[:3], spacing)
+        return cls(
+            lambda start, stop: array[Box.between(start, stop)].copy(), array.shape[:3], spacing
+        )
 
     def with_values(self, read: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "LazyImage":
         """Return another image on the same grid."""

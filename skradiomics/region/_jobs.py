@@ -1,16 +1,19 @@
 """The unit of work: one scan, with every case that is to be measured on it."""
 
 import pickle
+import uuid
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ._blas import ONE_BLAS_THREAD
 from ._cache import DiskCache
 from ._failures import reason_or_raise
-from ._fingerprint import fingerprint
+from ._fingerprint import fingerprint, forgiving_tallies, version_of
 from ._region import Region
 from ._scans import opened
 from ._sources import Digests, is_on_disk
+
+THIS_PROCESS = uuid.uuid4().hex
 
 
 class Case(NamedTuple):
@@ -30,6 +33,22 @@ class Result(NamedTuple):
     key: str | None
 
 
+class Job(NamedTuple):
+    """What every scan of one call shares.
+
+    `prefix` digests the function with its settings. `code` is the function's and the steps'
+    classes, and `version` their digest in the `process` that made the job.
+    """
+
+    function: Callable[[Region], object]
+    prefix: str
+    disk: DiskCache | None
+    on_error: str
+    code: object
+    version: str
+    process: str
+
+
 def case_key(prefix: str, region: Region, digests: Digests) -> str | None:
     """Return the key of a measurement, where `prefix` stands for the function."""
     try:
@@ -38,14 +57,22 @@ def case_key(prefix: str, region: Region, digests: Digests) -> str | None:
         return None
 
 
-def run_job(
-    cases: list[Case],
-    function: Callable[[Region], object],
-    prefix: str,
-    disk: DiskCache | None,
-    on_error: str,
-) -> list[Result]:
+def run_in_worker(job: Job, cases: list[Case]) -> tuple[list[Result], list[Case]]:
+    """Return the results, or else the cases if this process has another version of the code.
+
+    A worker imports a module once, and sees neither its reloading nor an assignment to it.
+    """
+    if job.process == THIS_PROCESS:
+        return run_job(job, cases), []
+    if version_of(job.code) != job.version:
+        return [], cases
+    with forgiving_tallies(job.code):
+        return run_job(job, cases), []
+
+
+def run_job(job: Job, cases: list[Case]) -> list[Result]:
     """Measure the cases of one scan, which is decoded at most once."""
+    function, prefix, disk, on_error, *_ = job
     sources = [source for case in cases for source in case.region._sources()]
     results = []
     with ONE_BLAS_THREAD, opened(sources, len(cases)) as files:

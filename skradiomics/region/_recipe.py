@@ -178,7 +178,7 @@ class Recipe:
     def _read(self, patch: Patch, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         box = Box.between(start, stop)
         if patch.box.holds(box):
-            return patch.image[box.within(patch.box)]
+            return patch.image[box.within(patch.box)].copy()
         with opened(self.region._sources()) as files:
             return self._scan(files).use(box).real()
 
@@ -225,4 +225,4 @@ class _Widening:
             wider = box.hull(self._patch.box)
             by_axis = np.maximum(lesion.start - wider.start, wider.stop - lesion.stop)
             self._patch = self._recipe.load(Margin(voxels=by_axis))
-        return self._patch.image[box.within(self._patch.box)]
+        return self._patch.image[box.within(self._patch.box)].copy()

@@ -134,6 +134,13 @@ class Region:
 
     def with_label(self, label: float | str | Sequence[float | str]) -> Self:
         """Return the Region of another label of the same mask, with the same steps."""
+        if self.label not in (None, _check_label(label)) and any(
+            s.takes_a_part for s in self.steps
+        ):
+            raise ValueError(
+                "It is one lesion of a mask, and cannot be divided by label. Divide by label "
+                "first, as in PerLabel(PoolLesions(extractor))."
+            )
         if lender := self._lender():
             return self._with_lender(lender[0], lender[1].with_label(label))
         if self._mask is None:

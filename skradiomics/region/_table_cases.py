@@ -37,7 +37,6 @@ class TableCases(Cases):
         ids, repeats = index.tolist(), not index.is_unique
         self.rows = np.array([row for row, _, _ in places], dtype=np.intp)
         self.columns = [column for _, column, _ in places]
-        self._ids = [ids[row] for row, _, _ in places]
         names = [
             _name(ids[row], column if len(cells) > 1 else None, region, repeats)
             for row, column, region in places
@@ -46,8 +45,8 @@ class TableCases(Cases):
 
     def failed(self) -> list[Failure]:
         """List the cases that failed."""
-        ids = [self._ids[position] for position in sorted(self.failures)]
-        return list(map(Failure, ids, self.report()))
+        lines = zip(sorted(self.failures), self.report(), strict=True)
+        return [Failure(int(self.rows[i]), self.columns[i], line) for i, line in lines]
 
 
 class TrainingCases(TableCases):

@@ -5,9 +5,8 @@ import pytest
 
 from skradiomics import read_cohort
 from skradiomics.cli import main
-from tests.helpers import nifti
+from tests.helpers import nifti, three_lesions
 from tests.io.dicom.writers import PIXELS, save, series, square, structure_set
-from tests.parts.common import three_lesions
 
 IMAGE, LABELS = three_lesions(0)
 
@@ -67,3 +66,13 @@ def test_names_in_a_sheet_as_the_first_release_wrote_it(tmp_path):
     assert union.intensities().mean() == PIXELS[1:3, 2:6, 2:6].mean()
     with pytest.raises(ValueError, match=r"'GTV\+9mm' is not in the mask"):
         absent.load()
+
+
+@pytest.mark.parametrize("label", ["roi", "all"])
+def test_the_comma_of_a_union_is_no_decimal_mark(tmp_path, label):
+    rows = (
+        'patient,image,mask,roi,psa\nA,t1.nii.gz,a.nii.gz,"1,2",3.125\nB,t1.nii.gz,a.nii.gz,3,4.250'
+    )
+    (tmp_path / "cohort.csv").write_text(rows)
+    found = read_cohort("cohort.csv", label=label).drop(columns="region")
+    assert found.to_dict("list") == {"roi": ["1,2", "3"], "psa": [3.125, 4.25]}

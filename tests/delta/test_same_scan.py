@@ -122,6 +122,14 @@ def test_pairs_that_were_fitted_apart_are_refused():
         changes(columns, ["t1", "t2"], quantlets())
 
 
+def test_plain_names_share_a_fit_beside_those_that_name_a_visit():
+    assert sequences_in(["planning", "boost", "pre__pet"]) == {
+        "planning": "",
+        "boost": "",
+        "pre__pet": "pet",
+    }
+
+
 def test_each_visit_may_have_its_own_branch():
     X = pd.DataFrame({"pre": scans(0, False), "post": scans(1, False)})
     branches = ColumnTransformer(

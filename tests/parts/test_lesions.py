@@ -15,13 +15,12 @@ from sklearn.preprocessing import StandardScaler
 from skradiomics import RadiomicsExtractor, Region, read_cohort
 from skradiomics.cohort import check_cohort
 from skradiomics.ellipsoid import SUVFeatures
-from skradiomics.parts import PoolLesions, TumorBurden, collect_lesions
-from skradiomics.preprocessing import Resample, Resegment, Ring, Surround, split_lesions
+from skradiomics.parts import PerLabel, PoolLesions, TumorBurden, collect_lesions
+from skradiomics.preprocessing import Register, Resample, Resegment, Ring, Surround, split_lesions
 from skradiomics.quantlets import QuantileFeatures
 from skradiomics.region import BaseRegionExtractor, FailedCaseWarning
-from tests.helpers import Mean, nifti
+from tests.helpers import Mean, nifti, three_lesions
 from tests.io.dicom.writers import PIXELS, save, series, square, structure_set
-from tests.parts.common import three_lesions
 
 IMAGE, LABELS = three_lesions(0)
 POOLINGS = ["volume_weighted", "largest", "mean", "min", "max", "std", "sum"]
@@ -174,6 +173,26 @@ def test_a_lesion_that_fails_is_not_left_out_of_the_pool():
     tolerant = make_pipeline(Resegment(0.001), Mean(on_error="nan"), SimpleImputer())
     with pytest.warns(FailedCaseWarning, match="1 case"):
         assert PoolLesions(tolerant).fit_transform(X)["mean"].isna().tolist() == [True, False]
+
+
+def test_a_bad_lesion_spoils_only_its_own_cell():
+    good, bad = Region(IMAGE, LABELS), Region(np.where(LABELS == 2, np.nan, IMAGE), LABELS)
+    X = pd.DataFrame({"pre": [good, good], "post": [good, bad]}, ["A", "A"])
+    with pytest.warns(FailedCaseWarning, match="Every voxel of this lesion is NaN"):
+        found = PoolLesions(Mean(on_error="nan")).fit_transform(X)
+    assert found.filter(like="mean").isna().to_numpy().tolist() == [[False, False], [False, True]]
+
+
+def test_nestings_that_would_mislead_are_refused():
+    X = [Region(IMAGE, LABELS)]
+    with pytest.raises(ValueError, match="Put Register before"):
+        PoolLesions(make_pipeline(Register(), Mean())).fit(X)
+    with pytest.raises(ValueError, match=r"PerLabel\(PoolLesions"):
+        PoolLesions(PerLabel(Mean())).fit(X)
+    assert (
+        PerLabel(PoolLesions(Mean())).fit_transform(X)["label_2__mean"][0]
+        == IMAGE[LABELS == 2].mean()
+    )
 
 
 def test_each_visit_is_pooled_by_its_own_lesions():

@@ -13,12 +13,12 @@ from skradiomics.model_selection._baseline import log_volumes
 from skradiomics.parts import PerLabel
 from skradiomics.preprocessing import Normalize, Register, Resample
 from skradiomics.region import FailedCaseWarning
-from tests.helpers import Mean
+from tests.helpers import Mean, three_lesions
 from tests.io.dicom.test_contours import segmentation
 from tests.io.dicom.writers import PIXELS, save, series, square, structure_set
-from tests.parts.common import cohort, three_lesions
 
 IMAGE, LABELS = three_lesions(0)
+X6 = pd.DataFrame({"region": [Region(*three_lesions(seed)) for seed in range(6)]})
 
 
 def means(X, labels=None):
@@ -35,6 +35,8 @@ def test_all_organs_of_a_ct_by_name(data, source):
     assert_allclose(found[expected.index + "__mean"], expected["mean_hu"], atol=5.1e-5)
     assert_array_equal(found[expected.index + "__count"], expected["voxels"])
     assert list(means([region], [5, "spleen", "brain"])) == ["liver", "spleen", "brain"]
+    with pytest.raises(ValueError, match="'left_kidney' is not in the mask"):
+        region.with_label(["left_kidney", "kidney_right"]).load()
     assert region.with_label("liver").volume == 27 * expected["voxels"]["liver"]
 
 
@@ -70,7 +72,39 @@ def test_structure_sets_are_matched_by_name(tmp_path):
     with pytest.raises(ValueError, match=r"Case 2: Label 'GTV' is not in the mask, but 'gtv' is"):
         means(X, ["GTV"])
     assert means(X, {"GTV": ["GTV", "gtv"]})["GTV"].tolist() == [gtv] * 3
-    assert means(X).notna().sum().to_dict() == {"Cord": 2, "GTV": 2, "gtv": 1}
+    assert means(X).notna().sum().to_dict() == {"Cord": 2, "GTV": 3}
+    assert PerLabel(Mean()).fit(X[:2]).transform(X[2:])["GTV__mean"].item() == gtv
+    with pytest.raises(ValueError, match="Label 1 was 'GTV' in the training masks"):
+        PerLabel(Mean(), [1]).fit(X[:1]).transform(X[1:2])
+
+
+def slicer(path, *names):
+    """Return a Region whose three labels have names, as many as are given."""
+    mask = SimpleITK.GetImageFromArray((LABELS * (len(names) >= LABELS)).astype(np.uint8).T)
+    for i, name in enumerate(names):
+        for key, value in {"Name": name, "LabelValue": i + 1, "Layer": 0}.items():
+            mask.SetMetaData(f"Segment{i}_{key}", str(value))
+    SimpleITK.WriteImage(mask, path.with_suffix(".seg.nrrd"))
+    return Region(IMAGE, path.with_suffix(".seg.nrrd"))
+
+
+def test_parts_may_share_labels_and_a_union_loses_none_in_silence(tmp_path):
+    one, two, every = (IMAGE[(LABELS > 0) & (n >= LABELS)].mean() for n in (1, 2, 3))
+    full, short = slicer(tmp_path / "a", "GTV", "Node", "GTV+5mm"), slicer(tmp_path / "b", "GTV")
+    found = means([full], {"own": "GTV", "both": "GTV+Node", "whole": "all"})
+    assert_array_equal(found, [[one, two, every]])
+    with pytest.raises(ValueError, match=r"Case 1.*as a union it lacks 'Node'"):
+        means([full, short], {"both": "GTV+Node"})
+    assert_array_equal(means([full, short], {"both": ["GTV", "Node"]}), [[two], [one]])
+    assert means([full, short], ["GTV+5mm"]).isna().to_numpy().tolist() == [[False], [True]]
+    with pytest.warns(UserWarning, match="'Nodee'"):
+        means([full], {"both": ["GTV", "Nodee"]})
+    assert means([slicer(tmp_path / "c", "Node", "Node", "GTV")])["Node"].item() == two
+
+
+def test_a_scan_without_a_mask_is_no_label():
+    with pytest.raises(ValueError, match=r"column 'post'.*no mask"):
+        means(pd.DataFrame({"pre": [Region(IMAGE, LABELS)], "post": [Region(IMAGE)]}))
 
 
 def test_an_empty_segment_is_absent(tmp_path):
@@ -79,11 +113,11 @@ def test_an_empty_segment_is_absent(tmp_path):
     seg = Region(save(slices, tmp_path / "ct"), segmentation(tmp_path / "seg.dcm", slices, masks))
     assert_array_equal(means([seg], ["S1", "S2"]), [[PIXELS[PIXELS > 999].mean(), np.nan]])
 
-    slicer = SimpleITK.GetImageFromArray(LABELS.T)
+    mask = SimpleITK.GetImageFromArray(LABELS.T)
     for i, fields in enumerate([("Tumour", 2, 0), ("Undrawn", 7, 0)]):
         for key, value in zip(("Name", "LabelValue", "Layer"), fields, strict=True):
-            slicer.SetMetaData(f"Segment{i}_{key}", str(value))
-    SimpleITK.WriteImage(slicer, tmp_path / "m.seg.nrrd")
+            mask.SetMetaData(f"Segment{i}_{key}", str(value))
+    SimpleITK.WriteImage(mask, tmp_path / "m.seg.nrrd")
     found = means([Region(IMAGE, tmp_path / "m.seg.nrrd")])
     assert found.to_dict("list") == {"Tumour": [IMAGE[LABELS == 2].mean()]}
 
@@ -106,7 +140,7 @@ def test_steps_before_it_and_inside_it_apply_to_each_label():
 
 
 def test_it_learns_from_the_training_patients_labels_alone():
-    X, _ = cohort()
+    X = X6
     parts = [region.with_label(n) for region in X["region"] for n in (1, 2, 3)]
     expected = QuantletTransformer(4).fit(parts[:12]).transform(parts[12:])
     found = PerLabel(QuantletTransformer(4)).fit(X[:4]).transform(X[4:])
@@ -114,7 +148,7 @@ def test_it_learns_from_the_training_patients_labels_alone():
 
 
 def test_a_search_tunes_it_and_its_extractor():
-    X, y = cohort()
+    X, y = X6, np.arange(6) % 2
     model = make_pipeline(PerLabel(RadiomicsExtractor("ih")), LogisticRegression(C=1e-6))
     grid = {"perlabel__extractor__bins": [4, 8], "perlabel__labels": [[1], {"all": [1, 2, 3]}]}
     scores = GridSearchCV(model, grid, cv=3, scoring="neg_log_loss").fit(X, y).cv_results_

@@ -1,14 +1,20 @@
 """An edit to the user's code, as in a notebook, is never answered from the cache."""
 
+import importlib
+import os
 import threading
+from collections import defaultdict
 from importlib import metadata
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import SimpleITK
+from joblib.externals.loky import get_reusable_executor
+from scipy import stats
 
 from skradiomics import Region
-from skradiomics.region import _fingerprint, clear_cache
+from skradiomics.region import BaseRegionExtractor, _fingerprint, clear_cache
 from tests.helpers import Mean
 
 X = [Region(np.arange(1.0, 217).reshape(6, 6, 6))]
@@ -109,3 +115,56 @@ def test_another_version_of_a_library_measures_again(tmp_path, monkeypatch):
         Mean(memory=tmp_path).fit_transform(X)
     _fingerprint.library_digest.cache_clear()
     assert len(Mean.measured) == 2
+
+
+class Applying(BaseRegionExtractor):
+    def __init__(self, tool=None):
+        self.tool = tool
+
+    def measure(self, region):
+        return {"value": float(np.ravel(self.tool[1](self.tool[0]))[0])}
+
+
+def gaussian(variance):
+    smoothing = SimpleITK.DiscreteGaussianImageFilter()
+    smoothing.SetVariance(variance)
+    return smoothing
+
+
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        (lambda k: stats.gaussian_kde([0, k, 5], bw_method=0.3), lambda kde: kde(1)),
+        (lambda k: SimpleNamespace(f=lambda: k), lambda space: space.f()),
+        (lambda k: np.vectorize(lambda x: k * x), lambda function: function(1)),
+        (lambda k: np.ma.masked_equal([1, 2, 9], k), lambda array: array.mean()),
+        (lambda k: defaultdict(lambda: k), lambda table: table.default_factory()),
+        (gaussian, lambda smoothing: smoothing.GetVariance()),
+    ],
+)
+def test_objects_that_pickling_would_not_tell_apart(make, use):
+    found = [Applying((make(k), use)).fit_transform(X)["value"][0] for k in (1, 2)]
+    assert found == [np.ravel(use(make(k)))[0] for k in (1, 2)]
+
+
+def test_the_fit_of_a_helper_class_is_code_too(cell):
+    helper = "class Level:\n def fit(self): return {}"
+    step = cell(STEP.format(1, "p.image * Level().fit()")).Step()
+    for factor in 2, 3:
+        cell(helper.format(factor))
+        assert mean(step) == 108.5 * factor
+
+
+def test_workers_with_an_older_module_hand_their_cases_back(tmp_path, monkeypatch, caplog):
+    code = START + "import os\nLEVEL = 1\nclass Mine(BaseRegionExtractor):\n"
+    code += " def measure(self, region): return {'level': LEVEL, 'pid': os.getpid()}"
+    (tmp_path / "my_features.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    get_reusable_executor().shutdown()  # so that the next workers get that path
+    module = importlib.import_module("my_features")
+    regions = [Region(np.full((2, 2), float(n))) for n in range(4)]
+    extractor = module.Mine(n_jobs=2, memory=tmp_path)
+    assert os.getpid() not in set(extractor.fit_transform(regions)["pid"][1:])
+    module.LEVEL = 2
+    assert extractor.fit_transform(regions)["level"].tolist() == [2] * 4
+    assert "another version of your code" in caplog.text

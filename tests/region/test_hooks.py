@@ -148,6 +148,23 @@ def test_a_step_learns_from_the_training_rows_of_each_sequence():
     assert model.transform(X).filter(like="mean").to_numpy().tolist() == [[-1, 1, 0], [48, 48, 40]]
 
 
+def test_what_fit_sets_last_reaches_each_sequence():
+    class Scaled(Mean):
+        def learn(self, cases, y):
+            self.gain_, self.n_cases_ = 1, len(cases.regions)
+
+        def fit(self, X, y=None):
+            super().fit(X, y)
+            self.gain_ = 10
+            return self
+
+        def measure(self, region):
+            return {"value": self.gain_ * getattr(self, "n_cases_", 0)}
+
+    X = pd.DataFrame({"pre__t1": flat(1), "post__t1": flat(1), "pre__t2": flat(1)})
+    assert Scaled().fit_transform(X).iloc[0].tolist() == [20, 20, 10]
+
+
 def test_folds_share_a_measure_that_ignores_what_was_learned():
     class Centred(Mean):
         @ignores("centre_")
@@ -220,6 +237,27 @@ def test_a_built_in_filter_can_be_subclassed():
         Uncut().apply(IMAGE)
 
 
+class Weighted(BaseFilter):
+    def __init__(self, weights, function=np.abs):
+        self.weights, self.function = weights, function
+
+    def compute(self, image, start, stop):
+        block = image.around(start, stop, 0, self.padding)
+        block *= np.sum(self.weights)
+        return self.function(block)
+
+
+def test_filters_neither_spoil_nor_hide_each_other():
+    alone = RadiomicsExtractor("stat", filters=LoG(2)).fit_transform([REGION])
+    both = RadiomicsExtractor("stat", filters=[Weighted(3, np.sqrt), LoG(2)]).fit_transform(
+        [REGION]
+    )
+    assert_array_equal(both[alone.columns], alone)
+    assert both["weighted-3-functionsqrt__stat_max"][0] == np.sqrt(3 * IMAGE[MASK].max())
+    with pytest.raises(ValueError, match="both called 'weighted-112'"):
+        RadiomicsExtractor("stat", filters=[Weighted([1, 12]), Weighted([11, 2])]).fit([REGION])
+
+
 class AddExtras(BaseRegionPreprocessor):
     def helper_columns(self):
         return {"other": "other"}
@@ -237,7 +275,7 @@ def test_channels_and_parts_stay_aligned(step):
     X = pd.DataFrame({"own": [REGION], "other": [Region(3 * IMAGE, spacing=(1, 1, 2))]})
     patch = make_pipeline(AddExtras(), step).fit_transform(X)["own"][0].load(2)
     assert_allclose(patch.intensities("other"), 3 * patch.intensities())
-    assert (patch.parts["copy"] & patch.mask).sum() > 0.9 * patch.mask.sum()
+    assert (patch.parts["copy"] & patch.mask).sum() > 0.95 * patch.mask.sum()
     assert not patch.parts["nothing"].any()
 
 

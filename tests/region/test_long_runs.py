@@ -127,3 +127,42 @@ def test_a_dask_cluster_gives_the_table_of_one_process(tmp_path):
     assert_frame_equal(found, expected, check_exact=True)
     assert os.getpid() not in set(where["pid"])
     assert where["sent"].max() < 2000
+
+
+SCRIPT = """
+import logging, os
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from sklearn.pipeline import make_pipeline
+from skradiomics import RadiomicsExtractor, Region
+from skradiomics.preprocessing import Normalize
+
+SIGMA, LOG, image = {"value": 1.0}, [], np.arange(64.0).reshape(4, 4, 4)
+
+def smooth(values):
+    return gaussian_filter(values, SIGMA["value"])
+
+class Step(Normalize):
+    AXES = {"x", "y"}
+    def process(self, patch):
+        return super().process(patch.replace(image=smooth(patch.image)))
+
+class Mine(RadiomicsExtractor):
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(X, y)
+    @property
+    def unused(self):
+        return logging.getLogger("mine")
+    def measure(self, region):
+        LOG.append(1)
+        return super().measure(region) | {"pid": os.getpid()}
+
+X = [Region(image**k) for k in range(1, 6)]
+table = make_pipeline(Step(), Mine("stat", n_jobs=2)).fit_transform(X)
+print(os.getpid() in set(table["pid"][1:]))
+"""
+
+
+def test_a_scripts_own_classes_run_in_the_workers():
+    run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=True)
+    assert run.stdout.split() == ["False"], run.stderr
