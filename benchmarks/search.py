@@ -18,7 +18,7 @@ from skradiomics import (
     read_cohort,
 )
 from skradiomics.preprocessing import Resample
-from skradiomics.region import _cache, clear_cache
+from skradiomics.region import _stores, clear_cache
 
 COHORT = read_cohort(DATA / "sts/cohort.csv")
 REGIONS = COHORT[["region"]]
@@ -37,7 +37,7 @@ def cold():
     clear_cache()
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(_cache.IN_PROCESS, "max_bytes", 0),
+        mock.patch.object(_stores.MemoryStore, "put", lambda *entry: []),
     ):
         start = time.process_time()
         search(REGIONS, *steps, memory=folder)

@@ -15,7 +15,13 @@ from .._utils.validation import check_option
 from ._blas import ONE_BLAS_THREAD
 from ._cache import as_disk_cache
 from ._failures import reason_or_raise
-from ._fingerprint import fingerprint, forgiving_tallies, library_digest, settings_of, version_of
+from ._fingerprint import (
+    fingerprint,
+    forgiving_tallies,
+    imported_state,
+    library_digest,
+    settings_of,
+)
 from ._jobs import THIS_PROCESS, Case, Job, Result, case_key, run_in_worker, run_job
 from ._region import Region
 from ._sources import Digests
@@ -199,7 +205,7 @@ class Cases:
             self.disk,
             self.on_error,
             code,
-            version_of(code),
+            imported_state(code),
             THIS_PROCESS,
         )
         calls = (delayed(run_in_worker)(job, cases) for cases in itertools.chain([first], jobs))

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._utils.names import assign_sequences, sequences_in
 from ._failures import holding_failures
-from ._fingerprint import settings_of, version_of
+from ._fingerprint import settings_of, visible_digest
 from ._format1 import upgrade_state
 from ._input import RegionInputMixin
 from ._table_cases import TrainingCases
@@ -83,7 +83,7 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, BaseEstimator):
             yield copies[sequence], own
 
     def _digest_attributes(self) -> dict[str, str]:
-        return {name: version_of(value) for name, value in settings_of(self, ["_by_sequence"])}
+        return {name: visible_digest(value) for name, value in settings_of(self, ["_by_sequence"])}
 
     def _update_copies(self) -> None:
         """Pass on what was set since the copies were made, as by the rest of a subclass's `fit`."""

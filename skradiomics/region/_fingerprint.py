@@ -53,9 +53,25 @@ def fingerprint(value: object) -> str:
     return _Walk().digest(value)
 
 
-def version_of(code: object) -> str:
-    """Digest as much of some code as can be compared between two processes."""
-    return _Walk(opaque=str).digest(code)
+def visible_digest(value: object) -> str:
+    """Digest as much of a value as can be looked into."""
+    return _Walk(opaque=str).digest(value)
+
+
+def imported_state(code: object) -> dict[Variable, str]:
+    """Digest the parts of some code that a worker imports for itself: the user's own modules.
+
+    What a script or a notebook defines is sent along with each job, and so is never out of date.
+    """
+    walk = _Walk(opaque=str)
+    walk.digest(code)
+    state = walk.definitions | {name: standing for name, (_, standing) in walk.variables.items()}
+    return {
+        (module, *name): digest
+        for (module, *name), digest in state.items()
+        if module in sys.modules
+        and not (module == "__main__" or "<" in name[0] or _release_of(module))
+    }
 
 
 def settings_of(estimator: BaseEstimator, ignored: Collection[str] = ()) -> list[tuple[str, Any]]:
@@ -99,6 +115,7 @@ class _Walk:
 
     def __init__(self, opaque: Callable[[], str] = lambda: uuid.uuid4().hex) -> None:
         self.variables: dict[Variable, tuple[str, str]] = {}
+        self.definitions: dict[Variable, str] = {}  # the code of each function
         self._opaque = opaque
         self._seen: dict[int, tuple[object, str]] = {}  # holding each, so that its id stays its own
 
@@ -193,7 +210,9 @@ class _Walk:
 
     def _function(self, function: FunctionType) -> object:
         module, code = function.__globals__.get("__name__", ""), function.__code__
-        parts: list[object] = [module, code, function.__defaults__, function.__kwdefaults__]
+        own = self.digest((code, function.__defaults__, function.__kwdefaults__))
+        self.definitions[module, function.__qualname__] = own
+        parts: list[object] = [module, own]
         parts.append(self._variable((module, function.__qualname__, "attributes"), vars(function)))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if cell != CellType():  # it is empty until the variable is assigned

@@ -1,6 +1,7 @@
 """The unit of work: one scan, with every case that is to be measured on it."""
 
 import pickle
+import sys
 import uuid
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from ._blas import ONE_BLAS_THREAD
 from ._cache import DiskCache
 from ._failures import reason_or_raise
-from ._fingerprint import fingerprint, forgiving_tallies, version_of
+from ._fingerprint import Variable, fingerprint, forgiving_tallies, imported_state
 from ._region import Region
 from ._scans import opened
 from ._sources import Digests, is_on_disk
@@ -37,7 +38,7 @@ class Job(NamedTuple):
     """What every scan of one call shares.
 
     `prefix` digests the function with its settings. `code` is the function's and the steps'
-    classes, and `version` their digest in the `process` that made the job.
+    classes, and `version` their state in the `process` that made the job.
     """
 
     function: Callable[[Region], object]
@@ -45,7 +46,7 @@ class Job(NamedTuple):
     disk: DiskCache | None
     on_error: str
     code: object
-    version: str
+    version: dict[Variable, str]
     process: str
 
 
@@ -64,7 +65,9 @@ def run_in_worker(job: Job, cases: list[Case]) -> tuple[list[Result], list[Case]
     """
     if job.process == THIS_PROCESS:
         return run_job(job, cases), []
-    if version_of(job.code) != job.version:
+    # What came from a module that this process never imported was sent along with the job.
+    expected = {name: digest for name, digest in job.version.items() if name[0] in sys.modules}
+    if imported_state(job.code) != expected:
         return [], cases
     with forgiving_tallies(job.code):
         return run_job(job, cases), []
