@@ -37,7 +37,7 @@ def cold():
     clear_cache()
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(_stores.MemoryStore, "put", lambda *entry: []),
+        mock.patch.object(_stores.MemoryStore, "put", return_value=[]),
     ):
         start = time.process_time()
         search(REGIONS, *steps, memory=folder)
