@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._utils.names import join_name, match_visits, rival_visit
 from .._utils.validation import check_input_features, check_number, check_option, listing
+from ..region import fitted_apart
 
 
 def change(before: np.ndarray, after: np.ndarray, kind: str, elapsed: Any = 1.0) -> np.ndarray:
@@ -156,6 +157,7 @@ class DeltaFeatures(TransformerMixin, BaseEstimator):
                 "unpaired='passthrough' or 'drop'."
             )
         self._passed = rest if self.unpaired == "passthrough" else []
+        self._check_fits(X, names)
         self._changes(X)
         return self
 
@@ -223,6 +225,18 @@ class DeltaFeatures(TransformerMixin, BaseEstimator):
                 "have fitted each on its own. Name the visits like 'pre' and 'post' or 'visit1' "
                 f"and 'visit2', or rename {rival!r}."
             )
+
+    def _check_fits(self, X: Any, names: list[str]) -> None:
+        """Refuse pairs that are known to come from two fits, as from a branch for each visit."""
+        for _, before, after in self._pairs.values():
+            columns = zip(before, after, _numbers(X, before).T, _numbers(X, after).T, strict=True)
+            for i, j, one, other in columns:
+                if fitted_apart(one, other):
+                    raise ValueError(
+                        f"{names[i]!r} and {names[j]!r} come from two fits, so equal scans would "
+                        "show a change. Give all the visits to one extractor, and not each its own "
+                        "branch or sequence."
+                    )
 
     def _ordered(self, visits: list[str]) -> list[str]:
         if self.visits is not None or len(visits) < 2:

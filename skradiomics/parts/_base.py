@@ -20,6 +20,7 @@ from ..region import (
     RegionInputMixin,
     TableCases,
     holding_failures,
+    note_fit,
     reason_or_raise,
     region_columns,
     run_options,
@@ -124,6 +125,7 @@ class BasePartwise(RegionInputMixin, TransformerMixin, BaseEstimator):
                 values = _as_floats(self.extractor_.transform(self._table_of(frame, parts)))
         failed = [failure._replace(row=parts[failure.row].row) for failure in of_parts]
         rows = self._combine(values, parts, findings, failed, len(frame))
+        note_fit(rows, [self.extractor_, *self.extractor_.get_params(deep=True).values()])
         warn_of_failures(failures + failed)
         return pd.DataFrame(rows, frame.index, self.get_feature_names_out(), copy=False)
 

@@ -23,6 +23,8 @@ from ._patch import OTHER_LESIONS as OTHER_LESIONS
 from ._patch import Patch
 from ._preprocessor import BaseRegionPreprocessor
 from ._preprocessor import ColumnChoice as ColumnChoice
+from ._provenance import fitted_apart as fitted_apart
+from ._provenance import note_fit as note_fit
 from ._region import Region
 from ._remember import remember
 from ._row import Row

@@ -13,6 +13,7 @@ from ._estimator import RegionTransformer, by_value
 from ._failures import warn_of_failures
 from ._hooks import speaks_for
 from ._input import is_missing, region_columns
+from ._provenance import note_fit
 from ._region import Region
 from ._row import Row
 from ._table_cases import Cells, TableCases, TrainingCases, run_options
@@ -196,6 +197,8 @@ class BaseRegionExtractor(RegionTransformer):
         for good in by_sequence.values():
             rows = self.tabulate([measured[i] for i in good], [cases.names[i] for i in good])
             blocks[places[good], cases.rows[good]] = rows
+        for column, region in dict(zip(cases.columns, cases.regions, strict=True)).items():
+            note_fit(blocks[columns.index(column)], [self, *(region.steps if region else ())])
         return dict(zip(columns, blocks, strict=True))
 
     def _cells(self, frame: pd.DataFrame) -> Cells:

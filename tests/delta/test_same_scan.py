@@ -130,6 +130,21 @@ def test_plain_names_share_a_fit_beside_those_that_name_a_visit():
     }
 
 
+@pytest.mark.parametrize("kind", EXTRACTORS)
+def test_an_extractor_that_learns_for_each_visit_is_refused(kind):
+    dynamic = kind in ("curves", "enhancement")
+    X = pd.DataFrame({"pre": scans(0, dynamic), "post": scans(4, dynamic)})
+
+    def fit(make):
+        branches = ColumnTransformer([(visit, make(), [visit]) for visit in X])
+        return make_pipeline(branches, DeltaFeatures()).set_output(transform="pandas").fit(X)
+
+    with pytest.raises(ValueError, match="come from two fits"):
+        fit(EXTRACTORS[kind])
+    if not dynamic:  # what learns nothing may have a branch for each
+        assert fit(QuantileFeatures)[-1].visits_ == ["post"]
+
+
 def test_each_visit_may_have_its_own_branch():
     X = pd.DataFrame({"pre": scans(0, False), "post": scans(1, False)})
     branches = ColumnTransformer(
