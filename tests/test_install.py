@@ -81,3 +81,8 @@ def test_an_install_with_nowhere_to_write_works_and_says_that_it_compiles(tmp_pa
     result = python(code, cwd=tmp_path, env=os.environ | nowhere)
     assert result.stdout.split() == [str(package / "preprocessing/__init__.py"), "16.0"]
     assert result.stderr.count("compiling") == 1
+
+
+def test_regions_and_sheets_need_no_compiler():
+    code = "import sys; from skradiomics import Region, read_cohort; print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]

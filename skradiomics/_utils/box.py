@@ -91,3 +91,13 @@ def box_of(mask: np.ndarray) -> Box:
     if box is None:
         raise ValueError("The mask is empty. Check the contour, or leave the case out.")
     return box
+
+
+def mask_in(box: Box, mask: np.ndarray, own: Box) -> np.ndarray:
+    """Copy a mask that covers the box `own` to another box of the same grid."""
+    if box == own:
+        return np.array(mask, order="C")
+    marked = np.zeros(box.shape, dtype=bool)
+    if shared := own.overlap(box):
+        marked[shared.within(box)] = mask[shared.within(own)]
+    return marked

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..region import Patch
-
 
 def check_curves(curves: Any, times: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return curves and their frame times as arrays of float."""
@@ -24,9 +22,3 @@ def check_aif(aif: Any, times: np.ndarray) -> np.ndarray:
     if aif.shape != times.shape or not np.isfinite(aif).all():
         raise ValueError(f"aif must be {len(times)} finite values, one for each frame.")
     return aif
-
-
-def require_dynamic(patch: Patch) -> None:
-    """Refuse an image with one frame."""
-    if patch.image.ndim != 4:
-        raise ValueError("The image has one frame. Give a 4D image with axes (x, y, z, t).")

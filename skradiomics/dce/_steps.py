@@ -19,7 +19,7 @@ from ..region import (
     remember,
 )
 from ._artery import contour_curve, frame_times, scan_curve
-from ._checks import check_aif, require_dynamic
+from ._checks import check_aif
 from ._concentration import check_sequence, signal_to_concentration
 from ._curves import check_window, find_arrival, find_onset, find_peak, normalize_curves
 from ._tofts import fit_tofts
@@ -58,7 +58,7 @@ class _ArterialStep(BaseRegionPreprocessor):
 
     def _settings(self, patch: Patch) -> dict[str, Any]:
         """Return the settings for one case, from its row or else from the parameters."""
-        require_dynamic(patch)
+        patch.require_dynamic()
         settings = {name: patch.context.get(name, getattr(self, name)) for name in self._by_patient}
         for name in self._by_patient[1:]:
             self._check_setting(name, settings[name])

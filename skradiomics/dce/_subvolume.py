@@ -17,7 +17,6 @@ from ..region import (
     Region,
 )
 from ..voxels import paint_voxels, voxels_for
-from ._checks import require_dynamic
 
 _PART = "subvolume"
 
@@ -130,7 +129,7 @@ class SubvolumeTransformer(BaseRegionExtractor):
         return ["subvolume_cm3", "subvolume_fraction"]
 
     def _probabilities(self, patch: Patch) -> np.ndarray:
-        require_dynamic(patch)
+        patch.require_dynamic()
         column = list(self.model.classes_).index(self.pos_label)
         image = np.where(patch.mask, np.nan, 0.0)
         curves = voxels_for(self.model, patch)

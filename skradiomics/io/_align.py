@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from .._utils.box import Box, bounding_box
+from .._utils.box import Box, bounding_box, mask_in
 from ._volume import ImageInfo, moved_to, spacing_of
 
 _SAME_PLACE = 0.01  # voxels
@@ -38,12 +38,7 @@ class Selection(NamedTuple):
 
     def on(self, box: Box) -> np.ndarray:
         """Mark the chosen voxels in any box of the grid."""
-        if box == self.box:
-            return np.array(self.inside, order="C")
-        marked = np.zeros(box.shape, dtype=bool)
-        if shared := self.box.overlap(box):
-            marked[shared.within(box)] = self.inside[shared.within(self.box)]
-        return marked
+        return mask_in(box, self.inside, self.box)
 
 
 def check_pairing(mask: ImageInfo, image: ImageInfo) -> None:

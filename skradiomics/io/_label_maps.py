@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 
 from .._utils.box import Box, bounding_box, box_of
-from .._utils.jit import kernel
 from . import dicom
 from ._align import Selection, check_pairing, place, union
 from ._labels import ALL, Label, MaskLabel, absent, as_mask_labels, find_segments, several
@@ -19,7 +18,6 @@ LevelCount: TypeAlias = Callable[[], int]
 """Gives :func:`mask_levels` of the image, whose voxels are needed only if it is called."""
 
 _FEW = 16  # more distinct values than a contour tool usually writes
-_MOST_LABELS = 2**16
 _FULL_SCALES = (1.0, 100.0, 255.0)
 _EMPTY = "The mask is empty. Check the contour, or leave the case out."
 
@@ -137,12 +135,14 @@ class VoxelMap(LabelMap):
     @cached_property
     def _boxes(self) -> dict[Segment, Box]:
         """The bounding box of each label that has voxels."""
+        from ._label_boxes import boxes_by_value  # it imports numba
+
         if self._segments:
             layers = {s.layer for s in self._segments}
-            found = {layer: _boxes_by_value(self._layer(layer)) for layer in layers}
+            found = {layer: boxes_by_value(self._layer(layer)) for layer in layers}
             return {s: box for s in self._segments if (box := found[s.layer].get(s.number))}
         names = {segment.number: segment.name for segment in self._names}
-        boxes = _boxes_by_value(self._cleaned)
+        boxes = boxes_by_value(self._cleaned)
         return {Segment(names.get(value, ""), value): box for value, box in boxes.items()}
 
     @cached_property
@@ -243,47 +243,3 @@ def mask_levels(image: Volume) -> int:
         if len(values) > _FEW or values[0] < 0:
             return 0
     return len(values) if values[0] == 0 else 0
-
-
-def _boxes_by_value(data: np.ndarray) -> dict[int, Box]:
-    """Return the bounding box of each value but 0, in rising order."""
-    codes: np.ndarray
-    if data.dtype in (np.uint8, np.bool_):
-        values, codes = np.arange(256), data.view(np.uint8)
-    elif data.dtype.kind in "iu" and data.min() >= 0 and data.max() < 256:
-        values, codes = np.arange(256), data.astype(np.uint8)
-    else:
-        values = np.union1d(data[data != 0], [0])
-        if len(values) > _MOST_LABELS:
-            raise ValueError(
-                f"The mask has {len(values) - 1:,} different values, as an image does, and the "
-                f"limit is {_MOST_LABELS:,} labels. Give a contour or a label map."
-            )
-        codes = np.searchsorted(values, data)
-    starts, stops = _corners(np.ascontiguousarray(codes), len(values))
-    present = np.flatnonzero((stops[:, 0] > 0) & (values != 0))
-    numbers = [int(value) if value % 1 == 0 else value for value in values[present].tolist()]
-    return dict(zip(numbers, map(Box.between, starts[present], stops[present]), strict=True))
-
-
-@kernel
-def _corners(codes: np.ndarray, n_codes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each code's box starts and stops, in one pass over runs of equal voxels."""
-    starts = np.full((n_codes, 3), 2**31)
-    stops = np.zeros((n_codes, 3), np.int64)
-    for i in range(codes.shape[0]):
-        for j in range(codes.shape[1]):
-            line, first = codes[i, j], 0
-            while first < len(line):
-                code, last = line[first], first + 1
-                while last < len(line) and line[last] == code:
-                    last += 1
-                starts[code, 0], stops[code, 0] = min(starts[code, 0], i), i + 1
-                starts[code, 1], stops[code, 1] = (
-                    min(starts[code, 1], j),
-                    max(stops[code, 1], j + 1),
-                )
-                starts[code, 2] = min(starts[code, 2], first)
-                stops[code, 2] = max(stops[code, 2], last)
-                first = last
-    return starts, stops

@@ -21,6 +21,7 @@ from ..region import (
     TableCases,
     holding_failures,
     note_fit,
+    nothing_measured,
     reason_or_raise,
     region_columns,
     run_options,
@@ -87,8 +88,7 @@ class BasePartwise(RegionInputMixin, TransformerMixin, BaseEstimator):
         with holding_failures() as failures:
             findings = self._look_at(frame)
             if not any(findings.values()):
-                reasons = [failure.line for failure in failures[:10]]
-                raise ValueError("\n- ".join(["No training case could be measured.", *reasons]))
+                raise nothing_measured([failure.line for failure in failures])
             parts = self._learn_parts(findings)
             table = self._table_of(frame, parts)
             self.extractor_ = clone(self.extractor).fit(table, _rows_of(y, parts))

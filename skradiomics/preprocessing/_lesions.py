@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
-from .._utils.box import Box, box_of
+from .._utils.box import Box, box_of, mask_in
 from .._utils.validation import check_number, listing
 from ..region import (
     OTHER_LESIONS,
@@ -126,8 +126,7 @@ class Lesion(BaseRegionPreprocessor):
     def process(self, patch: Patch) -> Patch:
         box, inside = find_lesions(patch, self.min_distance)[self.number - 1]
         near = patch.margin.around(box, patch.spacing, patch.mask.shape)
-        patch, mask = patch.crop(near), np.zeros(near.shape, dtype=bool)
-        mask[box.within(near)] = inside
+        patch, mask = patch.crop(near), mask_in(near, inside, box)
         others = other_lesions(patch) | (patch.mask & ~mask)
         if not patch.intensity_mask[mask].any():
             raise ValueError(

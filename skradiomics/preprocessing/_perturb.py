@@ -8,7 +8,7 @@ from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 from sklearn.utils import check_random_state
 
-from .._utils.box import Box, box_of
+from .._utils.box import Box, box_of, mask_in
 from .._utils.gaps import fill_gaps
 from .._utils.validation import check_number
 from ..region import BaseRegionPreprocessor, Margin, Patch, fingerprint, remember
@@ -85,7 +85,9 @@ class Perturb(BaseRegionPreprocessor):
         inside, drawn = _moved_contour(lesion, motion, max(round(count), 1), _draw_seed(rng))
 
         box = patch.margin.around(drawn, patch.spacing, patch.grid_shape)
-        source = _with_box(patch, motion.source(box, SUPPORT["cubic"]))
+        needed = motion.source(box, SUPPORT["cubic"])
+        source = patch.widen_to(needed)
+        source = source.crop(needed.within(source.box))
         move = partial(motion.move, held=source.box, box=box)
 
         def move_values(image: np.ndarray, level: float) -> np.ndarray:
@@ -98,8 +100,7 @@ class Perturb(BaseRegionPreprocessor):
         if noise_seed is not None:
             noise = _white_noise(box, patch.grid_shape, image.shape[3:], noise_seed)
             image += self.noise * _noise_level(lesion) * noise
-        mask = np.zeros(box.shape, dtype=bool)
-        mask[drawn.within(box)] = inside
+        mask = mask_in(box, inside, drawn)
         excluded = source.mask & ~source.intensity_mask
         moved = source.replace(
             image=image,
@@ -123,14 +124,6 @@ class Perturb(BaseRegionPreprocessor):
         return Motion(matrix, centre - matrix @ centre + shift / spacing, lesion.grid_shape)
 
 
-def _with_box(patch: Patch, box: Box) -> Patch:
-    """Return a box of the case that `patch` was cut from."""
-    lesion = box_of(patch.mask).shifted(patch.offset)
-    by_axis = np.maximum(lesion.start - box.start, box.stop - lesion.stop).clip(min=0)
-    patch = patch.widen(Margin(voxels=by_axis))
-    return patch.crop(box.within(patch.box))
-
-
 def _moved_contour(
     lesion: Patch, motion: Motion, count: int, seed: np.uint64
 ) -> tuple[np.ndarray, Box]:
@@ -143,8 +136,7 @@ def _moved_contour(
     reach = spacing.max()
     while True:
         near = Margin(reach, voxels=1).around(own.shifted(lesion.offset), spacing, shape)
-        mask = np.zeros(near.shape, dtype=bool)
-        mask[own.shifted(lesion.offset).within(near)] = lesion.mask[own]
+        mask = mask_in(near, lesion.mask, lesion.box)
         distance = remember(signed_distance, mask, spacing, shape)  # for every draw of this case
         box = motion.inverse().source(near, 1).hull(near)
         depth = motion.move(distance, near, box, order=1)

@@ -9,6 +9,7 @@ from ._extractor import BaseRegionExtractor
 from ._failures import FailedCaseWarning
 from ._failures import Failure as Failure
 from ._failures import holding_failures as holding_failures
+from ._failures import nothing_measured as nothing_measured
 from ._failures import reason_or_raise as reason_or_raise
 from ._failures import warn_of_failures as warn_of_failures
 from ._fingerprint import fingerprint as fingerprint

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from .._utils.validation import check_option
 from ._blas import ONE_BLAS_THREAD
 from ._cache import as_disk_cache
-from ._failures import reason_or_raise
+from ._failures import nothing_measured, reason_or_raise
 from ._fingerprint import (
     fingerprint,
     forgiving_tallies,
@@ -167,8 +167,7 @@ class Cases:
 
     def all_failed(self) -> ValueError:
         """Return the error for a fit that has no case to learn from."""
-        reasons = self.report()[:10] or ["A column of Regions is empty in every training row."]
-        return ValueError("\n- ".join(["No training case could be measured.", *reasons]))
+        return nothing_measured(self.report())
 
     def _fail(self, position: int, error: Exception) -> None:
         self.failures[position] = reason_or_raise(error, self.names[position], self.on_error)

@@ -64,3 +64,9 @@ def reason_or_raise(error: Exception, case: str, on_error: str) -> str:
         raise error
     kind = FileNotFoundError if isinstance(error, FileNotFoundError) else ValueError
     raise kind(f"Case {case}: {error}") from error
+
+
+def nothing_measured(lines: Sequence[str]) -> ValueError:
+    """Return the error for a fit that has no case to learn from, with the first few reasons."""
+    reasons = lines[:10] or ["A column of Regions is empty in every training row."]
+    return ValueError("\n- ".join(["No training case could be measured.", *reasons]))

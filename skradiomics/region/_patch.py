@@ -142,6 +142,11 @@ class Patch:
                 "Give one frame, or use the transformers in skradiomics.dce."
             )
 
+    def require_dynamic(self) -> None:
+        """Refuse an image with one frame."""
+        if not self.is_dynamic:
+            raise ValueError("The image has one frame. Give a 4D image with axes (x, y, z, t).")
+
     def replace(self, **fields: Any) -> "Patch":
         """Return a patch with some attributes changed."""
         fields["_origin"] = None  # what more could be read from there would no longer match
@@ -185,6 +190,14 @@ class Patch:
         return (
             self if self.box.holds(self._box_with(as_margin(margin))) else self.with_margin(margin)
         )
+
+    def widen_to(self, box: Box) -> "Patch":
+        """Return the patch with at least this box of the whole image, and all that it has now."""
+        if self.box.holds(box):
+            return self
+        lesion, wanted = box_of(self.mask).shifted(self.offset), box.hull(self.box)
+        by_axis = np.maximum(lesion.start - wanted.start, wanted.stop - lesion.stop)
+        return self.with_margin(Margin(voxels=by_axis))
 
     def crop(self, box: tuple[slice, ...]) -> "Patch":
         """Return a box of the patch."""

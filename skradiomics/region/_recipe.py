@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import io
-from .._utils.box import Box, bounding_box, box_of
+from .._utils.box import Box, bounding_box
 from ._fingerprint import fingerprint, settings_of
 from ._hooks import speaks_for
 from ._image import LazyImage, StoredValues
@@ -122,7 +122,7 @@ class Recipe:
         changing = tuple(step for step in self.steps if not step.declares("keeps_image"))
         by_mask = not all(step.declares("ignores_mask") for step in changing)
         if changing:
-            read, stored = _Widening(self, patch).read, None
+            read, stored = _Widening(patch).read, None
         else:
             read, stored = partial(self._read, patch), self._stored
         image = LazyImage(read, patch.grid_shape, patch.spacing, stored)
@@ -215,14 +215,10 @@ class Recipe:
 class _Widening:
     """Reads boxes of a processed image, and runs the steps again only if it must reach further."""
 
-    def __init__(self, recipe: Recipe, patch: Patch) -> None:
-        self._recipe, self._patch = recipe, patch
+    def __init__(self, patch: Patch) -> None:
+        self._patch = patch
 
     def read(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         box = Box.between(start, stop)
-        if not self._patch.box.holds(box):
-            lesion = box_of(self._patch.mask).shifted(self._patch.offset)
-            wider = box.hull(self._patch.box)
-            by_axis = np.maximum(lesion.start - wider.start, wider.stop - lesion.stop)
-            self._patch = self._recipe.load(Margin(voxels=by_axis))
+        self._patch = self._patch.widen_to(box)
         return self._patch.image[box.within(self._patch.box)].copy()

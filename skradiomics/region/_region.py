@@ -194,8 +194,8 @@ class Region:
         patch = Recipe(self, self._steps).load(as_margin(margin))
         if dynamic is False:
             patch.require_static()
-        if dynamic and not patch.is_dynamic:
-            raise ValueError("The image has one frame. Give a 4D image with axes (x, y, z, t).")
+        if dynamic:
+            patch.require_dynamic()
         return patch
 
     def save(

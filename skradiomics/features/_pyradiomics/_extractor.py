@@ -90,7 +90,7 @@ class PyRadiomicsExtractor(BaseRegionExtractor):
         check_size(scan.mask, settings)
         if settings["resegmentRange"]:
             # Even without resegmentShape, PyRadiomics cuts the contour to the box of what is left.
-            box = tuple(map(slice, scan.start - contour.start, scan.stop - contour.start))
+            box = scan.box.within(contour.box)
             cut = scan.mask if settings["resegmentShape"] else contour.mask[box].copy()
             contour = scan._replace(mask=cut)
 
