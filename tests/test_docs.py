@@ -55,6 +55,7 @@ def several_lesions():
     sheet = pd.read_csv("cohort.csv")[["image", "mask"]]
     patient = np.repeat(range(12), [1, 2, 3] * 4)
     follow_up = {"event": (patient % 4 > 0) * 1, "months": 6 + 3 * patient}
+    follow_up["age"] = 50 + 7 * patient % 23
     sheet = sheet.assign(patient=patient, lesion=range(24), **follow_up)
     sheet.to_csv("lesions.csv", index=False)
 

@@ -1,5 +1,6 @@
 """The commands that use a saved model on new patients."""
 
+import re
 import warnings
 from argparse import Namespace
 from functools import partial
@@ -9,8 +10,7 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from .. import model_selection
-from .._utils.target import obvious_positive
-from .._utils.validation import listing
+from .._utils.validation import check_number, listing
 from ..cohort import read_clinical, read_outcome, spellings, write_sheet
 from ..region import FailedCaseWarning, holding_failures
 from ..report import validation_report
@@ -24,6 +24,7 @@ from ._results import held_out_table, with_keys
 from ._steps import set_on_steps, set_running
 
 _NAME = "model"
+_CODE = re.compile(r"yes|no|-?\d+")
 _NOT_NEW = (
     "These are the patients that the model was trained on. So they are not held out, and every "
     "score is too high. The study's own report has the honest ones."
@@ -47,10 +48,8 @@ def validate(options: Namespace) -> bool:
     y = _outcome(saved, rows, outcome, time, options)
     site = read_clinical(rows.table[[options.site]])[options.site] if options.site else None
     horizon = options.horizon or saved.notes.horizon
-    # A threshold is on the risk at the study's own horizon.
-    threshold = saved.notes.threshold if horizon == saved.notes.horizon else None
     result = model_selection.validate(
-        {_NAME: saved.model}, X, y, site=site, horizon=horizon, threshold=threshold
+        {_NAME: saved.model}, X, y, site=site, horizon=horizon, threshold=saved.threshold(options)
     )
     if digest_of(rows, y) == saved.notes.cohort:
         rows.notes.insert(0, _NOT_NEW)
@@ -73,7 +72,7 @@ def predict(options: Namespace) -> bool:
     if not is_sound.any():
         raise ValueError("No case can be measured.")
     X = model_input(saved, rows, options)[is_sound]
-    table = _predictions(saved, X, options.horizon).set_axis(np.flatnonzero(is_sound))
+    table = _predictions(saved, X, options).set_axis(np.flatnonzero(is_sound))
     table = with_keys(table.reindex(range(len(is_sound))), rows, options)
     write_sheet(table, output)
     if len(table) == 1:
@@ -104,26 +103,33 @@ def _outcome(
         return read(rows.table[time])
     if is_regressor(saved.model):
         return read_outcome(column, task="regression")
-    if saved.notes.classes:  # a study has named them
-        y = read(task="classification")
-        return y.cat.rename_categories(saved.notes.classes) if hasattr(y, "cat") else y
+    if saved.notes.classes or (saved.two_classes and (named.positive or named.negative)):
+        y = pd.Series(read(task="classification"))
+        return _as_two_classes(y, saved.two_classes) if hasattr(y, "cat") else y
 
     # The model's classes are as they were typed, so they are spelled by the same rules.
     classes = saved.model.classes_.tolist()
     if len(classes) == 2 and (named.positive or named.negative):
-        return _as_two_classes(pd.Series(read()), column, classes)
-    return _as_classes(column, classes)
+        # Nothing says which of the model's classes is positive, so the flags do.
+        known = spellings(pd.Series(classes, dtype=object))
+        if not set(spellings(column)) <= set(known):
+            raise _other_classes(column.name, set(column), classes)
+        return pd.Series(read()).cat.rename_categories(dict(zip(known, classes, strict=True)))
+    y = _as_classes(column, classes)
+    return y.astype(pd.CategoricalDtype(saved.two_classes, True)) if saved.two_classes else y
 
 
-def _as_two_classes(y: pd.Series, column: pd.Series, classes: list[object]) -> pd.Series:
-    """Rename the negative and the positive, which the flags chose in `column`, as the model's."""
-    known = spellings(pd.Series(classes, dtype=object))
-    if set(spellings(column)) <= set(known):
-        return y.cat.rename_categories(dict(zip(known, classes, strict=True)))
-    positive = obvious_positive(classes)
-    if positive is None:
-        raise _other_classes(column.name, set(column), classes)
-    return y.cat.rename_categories([classes[1 - positive], classes[positive]])
+def _as_two_classes(y: pd.Series, classes: list[object]) -> pd.Series:
+    """Rename the sheet's negative and positive as the model's, which they must not contradict."""
+    negative, positive = spellings(pd.Series(classes, dtype=object))
+    # A column of yes and no, or of 1 and 2, may ask the opposite question. A name keeps its sense.
+    names = {word for word in negative.split(" or ") if not _CODE.fullmatch(word)}
+    if turned := names & set(y.cat.categories[1].split(" or ")):
+        raise ValueError(
+            f"The model gives the risk of {positive!r}, and {listing(map(repr, turned))} was its "
+            "negative class. Name with --positive the values that mean its positive one."
+        )
+    return y.cat.rename_categories(classes)
 
 
 def _as_classes(column: pd.Series, classes: list[object]) -> pd.Series:
@@ -165,30 +171,42 @@ def _unmeasured(saved: Saved, rows: Rows, options: Namespace) -> np.ndarray:
     return failed
 
 
-def _predictions(saved: Saved, X: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
-    model, notes = saved.model, saved.notes
-    if horizon and (is_classifier(model) or is_regressor(model)):
+def _predictions(saved: Saved, X: pd.DataFrame, options: Namespace) -> pd.DataFrame:
+    model, threshold = saved.model, saved.threshold(options)
+    if not (is_classifier(model) or is_regressor(model)):
+        return _survival_predictions(saved, X, options.horizon or saved.notes.horizon, threshold)
+    if options.horizon:
         raise ValueError("The model does not predict survival. Leave out --horizon.")
+    has_risk = saved.two_classes and hasattr(model, "predict_proba")
+    if options.threshold is not None and not has_risk:
+        raise ValueError(
+            "--threshold is on the risk of a positive class, and the model has none. If it gives "
+            "the probabilities of two classes, save it with the note 'pos_label'."
+        )
     if is_regressor(model):
         return pd.DataFrame({"predicted": np.ravel(model.predict(X))})
-    if not is_classifier(model):
-        return _survival_predictions(saved, X, horizon or notes.horizon)
     table = pd.DataFrame({"predicted": model.predict(X)})
     if not hasattr(model, "predict_proba"):
         return table
     chances = pd.DataFrame(model.predict_proba(X), columns=model.classes_)
-    if not notes.classes:
-        return pd.concat([chances.add_prefix("probability_"), table], axis=1)
-    negative, positive = notes.classes
-    risk = chances[positive]
-    if notes.threshold is not None:
-        table["predicted"] = np.where(risk >= notes.threshold, positive, negative)
-    return pd.concat([risk.rename("risk"), table], axis=1)
+    if threshold is not None and not has_risk:  # nothing says which class it was meant for
+        table = table.drop(columns="predicted")
+    elif threshold is not None:
+        check_number(threshold, "The threshold", at_least=0, at_most=1)
+        negative, positive = saved.two_classes
+        table["predicted"] = [
+            positive if high else negative for high in chances[positive] >= threshold
+        ]
+    if saved.notes.classes:
+        return pd.concat([chances[saved.notes.classes[1]].rename("risk"), table], axis=1)
+    return pd.concat([chances.add_prefix("probability_"), table], axis=1)
 
 
-def _survival_predictions(saved: Saved, X: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
+def _survival_predictions(
+    saved: Saved, X: pd.DataFrame, horizon: float | None, threshold: float | None
+) -> pd.DataFrame:
     table = model_selection.predict_risks(saved.model, X, horizon)
-    threshold = saved.notes.threshold
-    if threshold is not None and horizon == saved.notes.horizon:
-        table["predicted"] = np.where(table["risk"] >= threshold, "higher risk", "lower risk")
+    if threshold is not None:
+        is_high = table["risk" if "risk" in table else "score"] >= threshold
+        table["predicted"] = np.where(is_high, "higher risk", "lower risk")
     return table.rename(columns={"risk": f"risk_by_{horizon or 0:g}"})

@@ -198,6 +198,12 @@ def _add_model_file(parser: argparse.ArgumentParser) -> None:
         "model", type=Path, help="a file from 'skradiomics study', or from save_model"
     )
     parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="RISK",
+        help="from which a case counts as positive (default: the model's own)",
+    )
+    parser.add_argument(
         "--force", action="store_true", help="take scans and values unlike those of training"
     )
     parser.add_argument(

@@ -4,14 +4,17 @@ import warnings
 from argparse import Namespace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 
 from .._utils.steps import chain
+from .._utils.target import obvious_positive
 from .._utils.validation import listing
 from ..cohort import UnlikeTrainingError, header_key, read_clinical, scan_dicom
 from ..io import ALL
+from ..parts import collect_lesions, find_ungathered, pools_lesions
 from ..persistence import ModelFileError, load_model, model_info
 from ..region import RegionInputMixin
 from ._cases import NO_SIZE, Rows, header_of, lacks_size, read_measured, read_scans
@@ -35,6 +38,22 @@ class Saved(NamedTuple):
         """The columns without which a prediction would say nothing of the patient."""
         measured = [name for name in self.others if name not in self.notes.coding]
         return self.scans or measured or self.others
+
+    @property
+    def two_classes(self) -> list[object]:
+        """The model's negative and positive class, if it has two and they are known."""
+        classes = np.asarray(getattr(self.model, "classes_", [])).tolist()
+        if self.notes.classes or len(classes) != 2:
+            return list(self.notes.classes)
+        noted = self.notes.pos_label
+        place = classes.index(noted) if noted in classes else obvious_positive(classes)
+        return [] if place is None else [classes[1 - place], classes[place]]
+
+    def threshold(self, options: Namespace) -> float | None:
+        """Return that of the flag, or else the file's, which is for the file's own horizon."""
+        if options.threshold is not None:
+            return float(options.threshold)
+        return self.notes.threshold if options.horizon in (None, self.notes.horizon) else None
 
 
 def open_model(options: Namespace) -> Saved:
@@ -75,7 +94,25 @@ def read_new_cases(saved: Saved, columns: list[str], options: Namespace) -> Rows
         rows = _of_table(saved, columns, options)
     settle_jobs(options, rows.table)
     _name_scans(saved, rows, options)
+    if options.row and pools_lesions(saved.model):
+        _gather_lesions(rows, [*saved.others, *columns], options)
     return rows
+
+
+def _gather_lesions(rows: Rows, needed: list[str], options: Namespace) -> None:
+    """Give each patient one row, if their rows are contours of one scan and agree otherwise."""
+    one_scan, several_scans = find_ungathered(rows.table[rows.measured])
+    patients = collect_lesions(rows.table) if one_scan and not several_scans else None
+    if patients is not None and set(needed) <= set(patients):
+        rows.keep(~rows.table.index.duplicated())
+        rows.table = patients.drop(columns=options.row, errors="ignore")
+        rows.notes.append("Each patient's lesions were pooled, as the model does.")
+    elif one_scan or several_scans:
+        warnings.warn(
+            "The model takes each row for all of a patient's lesions. So if --row tells lesions "
+            "apart, and not visits, join each patient's in one mask.",
+            stacklevel=1,
+        )
 
 
 def _read_as_in_training(saved: Saved, options: Namespace) -> None:

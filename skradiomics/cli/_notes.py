@@ -2,12 +2,12 @@
 
 import hashlib
 from argparse import Namespace
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from .._utils.validation import check_number
 from ._cases import Rows
 from ._input import Keywords
 from ._modality import Kind
@@ -29,6 +29,8 @@ class Notes:
         As the flags gave them.
     classes : list of str
         Of two, with the positive last.
+    pos_label : label or None
+        The positive class of a model that was saved from Python.
     baseline : str or None
         The first visit, if the model measures change.
     reading : dict
@@ -52,6 +54,7 @@ class Notes:
     reading: Keywords = field(default_factory=dict)
     ranges: dict[str, list[float]] = field(default_factory=dict)
     cohort: str = ""
+    pos_label: object = None
 
     @classmethod
     def of(
@@ -82,10 +85,15 @@ class Notes:
         )
 
     @classmethod
-    def read(cls, stored: Mapping[str, Keywords]) -> "Notes":
-        """Read the notes of a model's file."""
-        own = stored.get(_KEY, {})
-        return cls(**{name: own[name] for name in cls.__dataclass_fields__ if name in own})
+    def read(cls, stored: Keywords) -> "Notes":
+        """Read the notes of a model's file: a study's, or those that a user gave `save_model`."""
+        if _KEY in stored:
+            own = stored[_KEY]
+            return cls(**{name: own[name] for name in cls.__dataclass_fields__ if name in own})
+        threshold, horizon = stored.get("threshold"), stored.get("horizon")
+        for name, value in ("threshold", threshold), ("horizon", horizon):
+            check_number(value, f"The {name} in the model's notes", optional=True)
+        return cls(threshold=threshold, horizon=horizon, pos_label=stored.get("pos_label"))
 
     def stored(self) -> dict[str, object]:
         """Return them for `save_model`."""

@@ -63,7 +63,7 @@ def _verdict(result: Comparison, model: str, other: str, what: str) -> str:
     numbers = (
         f"{result.settings['scoring']} {scores.loc[model, 'mean']:.3f} against "
         f"{scores.loc[other, 'mean']:.3f}, a difference of {gain:+.3f} ({low:+.3f} to {high:+.3f}; "
-        f"adjusted p = {p:.2g})"
+        f"p = {p:.2g} once adjusted for the number of comparisons)"
     ).replace("-", "−")
     level = 1 - result.settings["confidence"]
     if gain > 0 and p < level and scores.loc[model, "ci_low"] > result.chance:

@@ -96,7 +96,10 @@ def find_column(path: Path, table: Table, name: str) -> str:
     found = [column for column in table.columns if header_key(column) == header_key(name)]
     if name not in found and len(found) != 1:
         problem = "several columns like" if found else "no column"
-        raise ValueError(f"'{path}' has {problem} {name!r}. It has: {listing(table.columns, 40)}.")
+        raise ValueError(
+            f"'{path}' has {problem} {name!r}. It has: {listing(table.columns, 40)}. If one of "
+            "these is meant, rename it in the sheet."
+        )
     return name if name in found else found[0]
 
 

@@ -1,7 +1,9 @@
 """The Regions of a sheet's rows."""
 
 import os
+import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from numbers import Real
 from pathlib import Path
@@ -76,9 +78,23 @@ class Rows:
             if problems:
                 lines = [f"These rows of '{path}' have no Region:", *problems]
                 warnings.warn("\n- ".join(lines), FailedCaseWarning, stacklevel=3)
+        elif name := self._column_of_no_paths():
+            raise FileNotFoundError(
+                f"The column {name!r} of '{path}' was taken for paths, and holds numbers. Name "
+                "the columns of images and masks with regions={'region': (image, mask)}."
+            )
         elif problems or self.missing:
             lines = [f"Mend these rows of '{path}':", *problems, *self._lines(self.missing)]
             raise (ValueError if problems else FileNotFoundError)("\n- ".join(lines))
+
+    def _column_of_no_paths(self) -> str | None:
+        """Return a column such as "age at scan", of which each cell is a number and no file."""
+        for name, count in Counter(name for _, name in self.missing).items():
+            cells = [self._text(i, name) for i in range(len(self.places))]
+            filled = [cell for cell in cells if cell]
+            if count == len(filled) and all(re.fullmatch(r"\d{1,3}([.,]\d+)?", c) for c in filled):
+                return name
+        return None
 
     def _lines(self, found: dict[tuple[int, str], str]) -> list[str]:
         return [f"{self.places[i]}: {what}" for (i, _), what in found.items()]

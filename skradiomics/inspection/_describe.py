@@ -100,6 +100,8 @@ def describe_model(
         with np.errstate(over="ignore"):  # one unit may be far more than the feature's range
             table["ratio"] = np.exp(table["coef"])
             table["ratio_per_sd"] = np.exp(table["coef"] * table["sd"])
+    if len(reading.classes) == 2:  # so that a printed table says which way its signs point
+        table.columns.name = f"for {reading.classes[1]!r}"
     reason = why_no_formula(reading)
     table.attrs.update(
         formula=None if reason else write_formula(reading, trace, horizon),

@@ -29,7 +29,7 @@ def log_rank_test(y: ArrayLike, by: ArrayLike, *, groups: ArrayLike | None = Non
     y : structured array of shape (n_samples,)
         Events and times, as in scikit-survival.
     by : array-like of shape (n_samples,)
-        A label for each row.
+        A label for each row, in the order of `y`, which has no index to match it by.
     groups : array-like of shape (n_samples,), default=None
         Each row's patient. By default the index of `by` if it repeats, or else as the rows' shared
         outcomes show. A patient's rows of one label and outcome count once. If a patient still has

@@ -27,6 +27,7 @@ from ._cohort import (
 from ._comparison import Comparison
 from ._decisions import YOUDEN, Threshold, read_thresholds
 from ._fold import Study, fit_model
+from ._gathered import check_gathered
 from ._metrics import read_metrics
 from ._nested import inner_folds
 from ._outer import (
@@ -176,6 +177,7 @@ def compare(
     check_number(confidence, "confidence", above=0, below=1)
     check_rows(X, y=y, groups=groups, site=site, volume=volume if _is_values(volume) else None)
     outcome = read_target(y, estimators, horizon, pos_label)
+    check_gathered(estimators, X, outcome)
     cohort = read_patients(X, groups, outcome)
     rows = np.arange(len(outcome.y))
     index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(rows))

@@ -1,5 +1,7 @@
 """What finished models, and plain arrays of risks or markers, say of new patients."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -7,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.steps import fitted_steps
-from .._utils.target import Target
+from .._utils.target import Target, check_survival_target
 from .._utils.types import Floats, TableLike, TargetLike
 from .._utils.validation import listing
 from ..region import rows_seen_in_fit
@@ -15,6 +17,10 @@ from ._formulas import Responses
 from ._ids import as_table
 from ._responses import ask, ask_of_survival, from_risks, last_step, survival_curves
 from ._steps import horizon_of
+
+_OTHER_UNIT = 6  # times longer or shorter
+_FEWEST_EVENTS = 5
+_WIDEST_LOG_HAZARDS = 50  # between two patients; an age in years or a volume may span more
 
 
 def check_finished(name: str, model: BaseEstimator, X: TableLike | None) -> None:
@@ -59,6 +65,8 @@ def ask_model(
     responses = ask(last, table, outcome)
     if outcome.horizon is not None:
         _check_horizon(outcome.horizon, last, table, responses)
+    if outcome.survival:
+        _check_time_unit(last, table, outcome)
     if hasattr(last, "classes_"):
         responses = _for_classes(responses, last.classes_, outcome)
     # As TunedThresholdClassifierCV and FixedThresholdClassifier hold it, unless it is "auto".
@@ -127,7 +135,7 @@ def _of_survival(risk: Floats, outcome: Target, is_probability: bool, is_marker:
     responses = {"risk": risk}
     if is_probability:
         responses |= from_risks(risk)
-    elif not is_marker:
+    elif not is_marker and np.ptp(risk) < _WIDEST_LOG_HAZARDS:
         responses["log_hazard"] = risk
     if outcome.horizon is None:  # the time that the risks are for is not known
         responses.pop("predict_proba", None)
@@ -173,3 +181,20 @@ def _check_horizon(
         f"no risk for horizon={horizon:g}. Give the horizon, and the times in y, in the unit of "
         "training. To judge its ranking alone, give model.predict(X) in its place."
     )
+
+
+def _check_time_unit(last: BaseEstimator, table: TableLike, outcome: Target) -> None:
+    """Warn of times that are unlike those of training by as much as days are unlike weeks."""
+    curves = None if outcome.horizon is None else survival_curves(last, table)
+    event, time = check_survival_target(outcome.y)
+    if curves is None or event.sum() < _FEWEST_EVENTS:
+        return
+    times, survival = curves
+    has_event = (np.diff(survival, prepend=1.0) < 0).any(axis=0)
+    then, now = np.median(times[has_event]), np.median(time[event])
+    if not then / _OTHER_UNIT < now < then * _OTHER_UNIT:
+        warnings.warn(
+            f"Half the events came by {then:g} in training, and by {now:g} here. Check that the "
+            "times and the horizon are in the unit of training.",
+            stacklevel=4,
+        )

@@ -21,6 +21,7 @@ from ._decisions import Decisions, Threshold, decide, read_thresholds
 from ._estimate import HeldOut
 from ._finished import ask_model, check_finished, read_array
 from ._formulas import Responses
+from ._gathered import check_gathered
 from ._tables import score_of
 from ._validation import Validation
 
@@ -45,7 +46,8 @@ def validate(
     estimators : dict of str to estimator or array-like
         Fitted models, or a number for each row, where higher means the positive class or an
         earlier event. Numbers that all lie from 0 to 1 are probabilities. For survival, others are
-        log hazard ratios. Several classes need a column of probabilities for each.
+        log hazard ratios, unless they span 50 or more. Several classes need a column of
+        probabilities for each.
     X : array-like, DataFrame or None
         What the models take; arrays need none. Rows that share an index value, a scan or an id
         column's value are one patient's.
@@ -147,6 +149,7 @@ def validate(
         raise ValueError(
             "A number is predicted in its own unit, and not by a marker. Leave it out."
         )
+    check_gathered(models, X, outcome)
     found = read_patients(rows, groups, outcome)
     # Nothing is split here, so the groups are simply the units that are independent.
     cohort = Patients(found.group, found.group, found.known_by)

@@ -98,6 +98,7 @@ def _unpickle(path: Path) -> BaseEstimator:
 
 def _load_checked(path: Path, trusted: bool | Collection[Trusted], max_bytes: int) -> BaseEstimator:
     import skops.io
+    import sksurv  # noqa: F401, which gave a Pipeline its predict_survival_function when it was saved
 
     info = model_info(path)
     archive, schema = read_archive(path, max_bytes)

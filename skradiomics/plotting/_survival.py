@@ -43,7 +43,8 @@ def plot_kaplan_meier(
     y : structured array of shape (n_patients,)
         Events and times, as in scikit-survival.
     by : array-like of shape (n_patients,), default=None
-        A label for each patient; each label gets a curve. Categories keep their order.
+        A label for each patient, in the order of `y`. Each label gets a curve, and categories keep
+        their order.
     groups : array-like of shape (n_patients,), default=None
         Each row's patient, who counts once in a curve. By default the index of `by` if it
         repeats, or else as the rows' shared outcomes show.

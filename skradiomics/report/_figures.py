@@ -106,7 +106,7 @@ def _risk_groups(result: Evaluation, name: str, table: pd.DataFrame) -> Picture:
         cut = f"the threshold of {threshold:.3g}"
     by = pd.Categorical.from_codes(high.to_numpy(dtype=int), ["Lower risk", "Higher risk"])
     caption = (
-        f"Kaplan-Meier curves of the patients above and below {cut} from the model {name}, with "
+        f"Kaplan-Meier curves of the patients above and below {cut} from “{name}”, with "
         "log-log intervals. Ticks mark censoring."
     )
     if is_comparison and len(result.settings["models"]) > 1:

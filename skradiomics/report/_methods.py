@@ -44,7 +44,7 @@ def cohort_sentences(settings: Settings, tested: pd.DataFrame) -> Iterator[str]:
         text += f" from {count(len(settings['sites']), 'site')}"
     yield f"{text}."
     if n_rows == n_patients:
-        yield "Nothing in the input gave two rows to one patient, so each was taken for another."
+        yield "Nothing in the input gave two rows to one patient, so each row counted as a patient."
 
     whose = "these" if n_rows == n_patients else "the rows"
     if len(tested) != n_rows:

@@ -36,7 +36,7 @@ def text(**changes):
     ("change", "before", "after"),
     [
         ({"groups": ROWS // 2}, "had 60 patients.", "had 30 patients with 60 rows."),
-        ({"groups": ROWS // 2}, "each was taken for another", "linked by the given groups"),
+        ({"groups": ROWS // 2}, "each row counted as a patient", "linked by the given groups"),
         ({"X": X.set_axis(ROWS // 2)}, "Of these,", "linked by the index were never split"),
         ({"groups": ROWS // 20}, "each patient's influence", "60 patients in 3 groups"),
         ({"y": ROWS < 20}, "30 were of class “1”", "20 were of class “True”"),
