@@ -22,6 +22,13 @@ _VISIT = re.compile(
     r"|\d{4}-\d\d-\d\d",
     re.IGNORECASE,
 )
+# Words that name a kind of scan.
+_MR_SEQUENCE = re.compile(
+    r"(ce)?t[12](w|wi|star|s)?(c|ce|gd|fs)?|flair|stir|pdw?|adc|dwi|b\d{2,4}|swi|dce|mprage"
+    r"|ce|gd|contrast|fs|fatsat"
+)
+_MODALITY = re.compile(r"ct|pet|mri?|spect|dose")
+_TIME_OR_SEQUENCE = re.compile(r"t\d+")
 
 
 def split_name(name: str) -> list[str]:
@@ -87,6 +94,39 @@ def sequences_in(columns: Sequence[str]) -> dict[str, str] | None:
         varying_places = [k for k in varying_places if k > visit_places[0]]
     sequences = [sequence_in(row, varying_places) for row in rows]
     return dict(zip(columns, sequences, strict=True))
+
+
+def words_in(column: str) -> list[str]:
+    """Return the words of a name, in lower case, whatever parts them."""
+    return re.split(r"[\W_]+", column.lower())
+
+
+def mr_sequence_in(column: str) -> str:
+    """Return the words of a name that name an MR sequence, such as "t1_gd" in ``pre_T1_gd``."""
+    return "_".join(filter(_MR_SEQUENCE.fullmatch, words_in(column)))
+
+
+def kinds_of_scan(columns: Sequence[str]) -> dict[str, str] | None:
+    """Return the sequence or modality that each column is named after, if all are and they vary.
+
+    ``flair`` and ``t1c``, or ``ct`` and ``pet``, are no visits of one another. But ``t1`` and
+    ``t2`` may be times, so they count only if there is no ``t0``, and some kind of scan would
+    have just one time.
+    """
+    as_sequences, as_times = {}, {}  # each column's kind, under the two readings of t1 and t2
+    times_of_kind: dict[str, set[str]] = {}
+    for column in columns:
+        words = words_in(column)
+        times = list(filter(_TIME_OR_SEQUENCE.fullmatch, words))
+        named = [w for w in words if _MR_SEQUENCE.fullmatch(w) or _MODALITY.fullmatch(w)]
+        as_sequences[column] = "_".join(named)
+        as_times[column] = "_".join(word for word in named if word not in times)
+        times_of_kind.setdefault(as_times[column], set()).add("_".join(times))
+
+    starts_at_t0 = any("t0" in times for times in times_of_kind.values())
+    each_kind_recurs = all(len(times) > 1 for times in times_of_kind.values())
+    kinds = as_times if starts_at_t0 or each_kind_recurs else as_sequences
+    return kinds if all(kinds.values()) and len(set(kinds.values())) > 1 else None
 
 
 def _lined_up(names: Sequence[str]) -> list[list[str]]:

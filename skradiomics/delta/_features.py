@@ -264,7 +264,7 @@ class DeltaFeatures(TransformerMixin, ManualLinkMixin, BaseEstimator):
                     raise ValueError(
                         f"{names[i]!r} and {names[j]!r} come from two fits, so equal scans would "
                         "show a change. Give all the visits to one extractor, and not each its own "
-                        "branch or sequence."
+                        "branch or sequence; sequences=[] has it learn once for all its columns."
                     )
 
     def _follow_ups(self, candidates: dict[str, Columns], names: list[str]) -> dict[str, Columns]:

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import warnings
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -98,6 +99,13 @@ def save_model(
             load_model(draft, trusted=list(names), max_bytes=sys.maxsize)
         except ModelFileError as error:
             raise _cannot_store(error.__cause__ or error) from error
+    if homeless := sorted(name for name in names if name.startswith("__main__.")):
+        warnings.warn(
+            f"The model uses {', '.join(homeless)}, from this script or notebook. The file holds "
+            "no code, so it opens only where that is defined again. To share it, move your code "
+            "to a module, import it from there, and fit and save again.",
+            stacklevel=2,
+        )
 
 
 def _bring_up_to_date(model: BaseEstimator) -> None:

@@ -29,7 +29,7 @@ def plot_habitats(
     Parameters
     ----------
     region : Region
-        The scan to show; any of the channels.
+        The scan to show; any of the channels, as it is after `Register` if there is one.
     habitats : Region
         The same case's map from :meth:`skradiomics.parts.Habitats.masks`.
     opacity : float, default=0.6

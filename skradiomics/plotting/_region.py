@@ -12,7 +12,7 @@ from scipy import ndimage
 from .._utils.box import Box
 from .._utils.validation import check_number, check_option
 from ..io import spacing_of
-from ..region import Patch, Region, StoredValues, load_pieces
+from ..region import Patch, Region, StoredValues, has_contour, load_pieces
 from ._axes import (
     GREEN,
     ORANGE,
@@ -86,7 +86,8 @@ def plot_region(
     contours : dict of str to Region or Patch, default=None
         Other masks to outline, by name.
     overlay : Region, default=None
-        A map to show in colour, inside its own mask.
+        A map to show in colour, inside its own mask, which also stands in for one that `region`
+        lacks.
     cmap : str or Colormap, default="viridis"
         The colours of `overlay`.
     limits : (float, float), default=None
@@ -119,6 +120,9 @@ def plot_region(
         check_number(margin, "margin", at_least=0)
     # The shorter sides need more margin to fill a square.
     patch = region.load(margin + _longest_side(region) / 2, dynamic=None)
+    if overlay is not None and not has_contour(region):  # or the slices could miss the map
+        mapped = overlay.load().mask_on(patch)
+        patch = patch.with_mask(mapped) if mapped.any() else patch
     planes = cut_planes(patch, margin, has_position(region, patch))
     check_option(plane, "plane", [None, *(each.name for each in planes)])
     image, moment = _choose_frame(patch, frame)

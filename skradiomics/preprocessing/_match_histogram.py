@@ -1,14 +1,13 @@
 """Nyúl's standard scale for MR intensities."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.names import sequences_in
+from .._utils.names import mr_sequence_in, sequences_in, words_in
 from .._utils.types import TargetLike
 from ..io import ALL
 from ..region import (
@@ -26,10 +25,6 @@ from ._view import with_all_labels
 from ._whole_scan import once_for_scan
 
 _TOP = 100.0  # of the standard scale
-_SEQUENCE_WORD = re.compile(
-    r"(ce)?t[12](w|wi|star|s)?(c|ce|gd|fs)?|flair|stir|pdw?|adc|dwi|b\d{2,4}|swi|dce|mprage"
-    r"|ce|gd|contrast|fs|fatsat"
-)
 
 
 class _Histogram(NamedTuple):
@@ -114,10 +109,10 @@ class MatchHistogram(BaseRegionPreprocessor):
             )
 
     def find_sequences(self, columns: list[str]) -> dict[str, str]:
-        if self.sequences is None and not any("t0" in _words(column) for column in columns):
+        if self.sequences is None and not any("t0" in words_in(column) for column in columns):
             # Other steps must allow that "t1" and "t2" are times. In MR they are sequences, unless
             # they follow a "t0".
-            named = {column: _sequence_in(column) for column in columns}
+            named = {column: mr_sequence_in(column) for column in columns}
             by_visit = sequences_in(columns) or {}
             if len(set(named.values())) > 1 and len(set(by_visit.values())) < 2:
                 return named
@@ -156,15 +151,6 @@ class MatchHistogram(BaseRegionPreprocessor):
 
     def _levels(self) -> tuple[float, ...]:
         return tuple(map(float, self.percentiles))
-
-
-def _sequence_in(column: str) -> str:
-    """Return the words of a column's name that name an MR sequence."""
-    return "_".join(filter(_SEQUENCE_WORD.fullmatch, _words(column)))
-
-
-def _words(column: str) -> list[str]:
-    return re.split(r"[\W_]+", column.lower())
 
 
 def _histogram_of_region(percentiles: tuple[float, ...], region: Region) -> _Histogram:

@@ -4,11 +4,12 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._utils.manual import ManualLinkMixin
-from .._utils.names import assign_sequences, sequences_in
+from .._utils.names import assign_sequences, kinds_of_scan, sequences_in
 from .._utils.types import TableLike, TargetLike
 from ._failures import holding_failures
 from ._fingerprint import settings_of, visible_digest
@@ -36,7 +37,7 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, ManualLinkMixin, Bas
         ----------
         cases : TrainingCases
         y : array-like or None
-            As given to `fit`; ``cases.rows`` gives each case's row of it.
+            The target given to `fit`, numbered from 0, so ``y[cases.rows]`` has each case's.
         """
 
     def learns(self) -> bool:
@@ -48,6 +49,8 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, ManualLinkMixin, Bas
         if len(columns) > 1 and self.learns() and self.sequences is not None:
             return assign_sequences(columns, self.sequences)
         found = sequences_in(columns)
+        if found is None or len(set(found.values())) < 2:
+            found = kinds_of_scan(columns) or found
         if found is None and self.learns():
             raise ValueError(
                 f"{type(self).__name__} learns once for each sequence, and the names {columns} do "
@@ -115,6 +118,13 @@ class RegionTransformer(RegionInputMixin, TransformerMixin, ManualLinkMixin, Bas
             if self._as_copied.get(name) != digest:
                 for fit in self._by_sequence.values():
                     setattr(fit, name, getattr(self, name))
+
+
+def by_position(y: TargetLike | None) -> TargetLike | None:
+    """Return a target in which ``y[rows]`` takes rows by position, and not by patient id."""
+    if isinstance(y, pd.Series | pd.DataFrame):
+        return y.reset_index(drop=True)
+    return np.asarray(y) if isinstance(y, list | tuple) else y
 
 
 def by_value(mapping: dict[str, str]) -> dict[str, list[str]]:

@@ -11,10 +11,10 @@ from .._utils.names import join_name
 from .._utils.types import NamesLike, TableLike, TargetLike
 from .._utils.validation import listing
 from ._cache import CacheLike
-from ._estimator import RegionTransformer, by_value
+from ._estimator import RegionTransformer, by_position, by_value
 from ._failures import warn_of_failures
 from ._hooks import speaks_for
-from ._input import is_missing, region_columns
+from ._input import has_contour, is_missing, region_columns
 from ._provenance import note_fit
 from ._region import Region
 from ._row import Row
@@ -137,12 +137,13 @@ class BaseRegionExtractor(RegionTransformer):
         if y is None:
             forget_training_rows(self)  # without an outcome, there is no score to protect
         cells = self._cells(frame)
+        self._check_contours(cells)
         failures = []
         for fit, columns in self._fits(self._columns):
             if fit is not self:
                 fit._note_columns(frame[columns], frame[columns])
             cases = TrainingCases(fit, frame.index, cells, columns)
-            fit.learn(cases, y)
+            fit.learn(cases, by_position(y))
             fit._names = fit._find_names(cases)
             failures += cases.failed()
         self._training_scans = TrainingScans(cells)
@@ -182,6 +183,20 @@ class BaseRegionExtractor(RegionTransformer):
             return np.array(self._names, dtype=object)
         fits = zip(shown, map(self.estimator_for, self._columns), strict=True)
         return np.array([join_name(c, name) for c, fit in fits for name in fit._names], object)
+
+    def _check_contours(self, cells: Cells) -> None:
+        """Refuse to measure one column's lesions beside the whole of another column's scans."""
+        filled = {name: list(filter(None, regions)) for name, regions in cells.items()}
+        drawn = [name for name, regions in filled.items() if any(map(has_contour, regions))]
+        plain = [name for name, regions in filled.items() if regions and name not in drawn]
+        if drawn and plain:
+            raise ValueError(
+                f"Column {plain[0]!r} has no mask, though {drawn[0]!r} has, so "
+                f"{type(self).__name__} would measure the whole of its scans. Give it a mask too, "
+                f"or carry the contour over with Register({drawn[0]!r}), with resample=True for "
+                "the sequences of one visit. To measure whole scans, give that column its own "
+                "branch of a ColumnTransformer."
+            )
 
     def _columns_of_each_fit(self) -> list[list[str]]:
         if self._by_sequence:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.types import NamesLike, TableLike, TargetLike
-from ._estimator import RegionTransformer
+from ._estimator import RegionTransformer, by_position
 from ._input import is_missing, region_columns
 from ._margin import Margin
 from ._patch import Patch
@@ -150,7 +150,8 @@ class BaseRegionPreprocessor(RegionTransformer):
             if self.learns():
                 contexts = {column: self._cells_by_role(frame, column) for column in columns}
                 # A bad case fails again when it is measured, and is listed then.
-                fit.learn(TrainingCases(fit, frame.index, cells, columns, contexts), y)
+                cases = TrainingCases(fit, frame.index, cells, columns, contexts)
+                fit.learn(cases, by_position(y))
         return self
 
     def transform(self, X: TableLike) -> pd.DataFrame:

@@ -357,3 +357,10 @@ def test_models_that_hold_scipys_objects_need_no_trust(model, path):
     y["time"] += 1  # as boosting refuses negative log times
     save_model(model.fit(TABLE, y), path)
     np.testing.assert_array_equal(load_model(path).predict(TABLE), model.predict(TABLE))
+
+
+def test_code_from_the_script_itself_is_warned_of(path, monkeypatch):
+    monkeypatch.setattr(double, "__module__", "__main__")
+    monkeypatch.setattr("__main__.double", double, raising=False)
+    with pytest.warns(UserWarning, match=r"__main__\.double, from this script"):
+        save_model(FunctionTransformer(double).fit([[1.0]]), path)

@@ -35,3 +35,13 @@ def test_the_legend_has_the_fractions_after_resampling():
     fractions = habitats.transform(X).filter(like="fraction").iloc[0]
     expected = [f"{number}: {share:.0%}" for number, share in enumerate(fractions, 1)]
     assert [text.get_text() for text in legend.texts] == expected
+
+
+def test_a_channel_without_a_mask_is_cut_through_the_lesion():
+    image = np.random.default_rng(0).normal(size=(30, 30, 30))
+    mask = np.zeros(image.shape, dtype=bool)
+    mask[3:9, 20:26, 4:10] = True
+    X = [Region(image, mask)]
+    habitats = Habitats(2).fit(X).masks(X).iloc[0, 0]
+    for panel in plot_habitats(Region(image), habitats).axes:
+        assert panel.images[1].get_array().count() == 36

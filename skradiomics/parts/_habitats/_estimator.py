@@ -1,6 +1,6 @@
 """The transformer from a lesion's channels to the features of its habitats."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -165,6 +165,9 @@ class Habitats(BaseRegionExtractor):
     def find_sequences(self, columns: list[str]) -> dict[str, str]:
         """Have all the columns learned from together."""
         return dict.fromkeys(columns, "")
+
+    def _check_contours(self, cells: Mapping[str, Sequence[Region | None]]) -> None:
+        """Allow a channel without a mask, which is read at another's contour."""
 
     def learn(self, cases: TrainingCases, y: TargetLike | None) -> None:
         """Cluster a sample of the training voxels, and fit the extractor on the habitats."""

@@ -63,8 +63,11 @@ class Inside(NamedTuple):
             if isinstance(step, BaseRegionExtractor):
                 step.on_error = "nan"  # see `fill`
         table = self._habitats(channel)
+        target = rows_of(y, [piece.row for piece in self.pieces])
+        if isinstance(target, pd.Series | pd.DataFrame):
+            target = target.set_axis(table.index)
         with holding_failures(), fitting_parts():
-            extractor.fit(table, rows_of(y, [piece.row for piece in self.pieces]))
+            extractor.fit(table, target)
             return extractor, names_of(extractor, table)
 
     def fill(self, block: np.ndarray, extractor: BaseEstimator, channel: int) -> None:

@@ -25,8 +25,9 @@ _KEEP_UNITS = CorrectBias, CorrectMotion, Perturb, Register, Resample, SelectFra
 # Maps in physical units, whose headers say MR too.
 _MAP_NAME = re.compile(r"(?<![a-z])(adc|fa|ktrans|r?cb[fv]|pdff|[a-z]*[\d_]*map)(?![a-z])", re.I)
 _REMEDY = (
-    "Habitats would tell scans apart, and not tissues. Put Normalize() before Habitats, or set "
-    "scale='lesion'. If the values are comparable as they are, set scale='cohort'."
+    "Habitats would tell scans apart, and not tissues. Put MatchHistogram() or "
+    "Normalize(reference='foreground') before Habitats, or set scale='lesion'. If the values are "
+    "comparable as they are, set scale='cohort'."
 )
 
 
