@@ -73,7 +73,7 @@ def sequences_in(columns: Sequence[str]) -> dict[str, str] | None:
     """
     rows = _lined_up(columns)
     parts_at = [set(parts) for parts in zip(*rows, strict=True)]
-    visit_places = [k for k, parts in enumerate(parts_at) if any(map(is_visit, parts))]
+    visit_places = _visit_places(rows)
     varying_places = [
         k for k, parts in enumerate(parts_at) if len(parts) > 1 and k not in visit_places
     ]
@@ -111,12 +111,14 @@ def kinds_of_scan(columns: Sequence[str]) -> dict[str, str] | None:
 
     ``flair`` and ``t1c``, or ``ct`` and ``pet``, are no visits of one another. But ``t1`` and
     ``t2`` may be times, so they count only if there is no ``t0``, and some kind of scan would
-    have just one time.
+    have just one time. What stands where another name has its visit is a visit too.
     """
+    rows = _lined_up(columns)
+    visit_places = _visit_places(rows)
     as_sequences, as_times = {}, {}  # each column's kind, under the two readings of t1 and t2
     times_of_kind: dict[str, set[str]] = {}
-    for column in columns:
-        words = words_in(column)
+    for column, row in zip(columns, rows, strict=True):
+        words = words_in(join_name(*(part for k, part in enumerate(row) if k not in visit_places)))
         times = list(filter(_TIME_OR_SEQUENCE.fullmatch, words))
         named = [w for w in words if _MR_SEQUENCE.fullmatch(w) or _MODALITY.fullmatch(w)]
         as_sequences[column] = "_".join(named)
@@ -134,6 +136,11 @@ def _lined_up(names: Sequence[str]) -> list[list[str]]:
     rows = [split_name(name) for name in names]
     width = max(map(len, rows), default=0)
     return [[""] * (width - len(row)) + row for row in rows]
+
+
+def _visit_places(rows: list[list[str]]) -> list[int]:
+    """Return the places, in names that are lined up, at which any of them has a visit."""
+    return [k for k, parts in enumerate(zip(*rows, strict=True)) if any(map(is_visit, parts))]
 
 
 def assign_sequences(columns: Sequence[str], sequences: Sequence[str]) -> dict[str, str]:

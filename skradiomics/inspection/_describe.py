@@ -82,7 +82,7 @@ def describe_model(
     >>> X = pd.DataFrame({"ct__morph_diam": [8, 12, 15, 21, 30, 34]})
     >>> model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, [0, 0, 1, 0, 1, 1])
     >>> describe_model(model)[["name", "ibsi_id", "unit", "ratio"]].round(1)
-                                   name ibsi_id unit  ratio
+    for class 1                    name ibsi_id unit  ratio
     ct__morph_diam  Maximum 3D diameter    L0JK   mm    1.1
     """
     reading, trace = read_model(model, pos_label)
@@ -101,7 +101,7 @@ def describe_model(
             table["ratio"] = np.exp(table["coef"])
             table["ratio_per_sd"] = np.exp(table["coef"] * table["sd"])
     if len(reading.classes) == 2:  # so that a printed table says which way its signs point
-        table.columns.name = f"for {reading.classes[1]!r}"
+        table.columns.name = f"for class {reading.classes[1]!r}"
     reason = why_no_formula(reading)
     table.attrs.update(
         formula=None if reason else write_formula(reading, trace, horizon),

@@ -1,7 +1,5 @@
 """One Cox likelihood, and the models that are built on it."""
 
-import sksurv  # noqa: F401, which gives a Pipeline its predict_survival_function
-
 from .._utils.target import check_survival_target, status_at
 from ._base import BaseCox as BaseCox
 from ._best_subset import BestSubsetCox

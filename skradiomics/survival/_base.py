@@ -18,6 +18,11 @@ class BaseCox(ManualLinkMixin, BaseEstimator):
     def _set_model(self, coef: Floats, X: Floats, likelihood: CoxLikelihood) -> None:
         self.coef_ = coef
         self.unique_times_, self._log_baseline = likelihood.log_baseline_hazard(X @ coef)
+        _let_pipelines_predict_curves()
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        _let_pipelines_predict_curves()
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict the risk ``X @ coef_``, a log hazard ratio: higher means an earlier event.
@@ -108,3 +113,8 @@ class BaseCox(ManualLinkMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _let_pipelines_predict_curves() -> None:
+    """Import scikit-survival, which is what gives a Pipeline its `predict_survival_function`."""
+    import sksurv  # noqa: F401

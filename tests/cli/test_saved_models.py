@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +49,10 @@ def test_a_survival_model_opens_where_nothing_else_was_imported():
     written = pd.read_csv("risk.csv")
     assert_allclose(written["risk_by_20"], risks)
     assert list(written["predicted"] == "higher risk") == list(risks >= 0.2)
+
+    joblib.dump(model, "m.joblib")
+    code = "import joblib; joblib.load('m.joblib').predict_survival_function"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(("flag", "threshold"), [("", 0.25), ("--threshold 0.6", 0.6)])

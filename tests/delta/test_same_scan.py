@@ -77,12 +77,15 @@ def test_no_change_or_a_refusal(words, n_visits, n_sequences, form, prefixed, ki
     try:
         found = changes(columns, visits, EXTRACTORS[kind](), prefixed and words[5], dynamic)
     except ValueError as error:
-        refusals = (
+        refusals = [
             "which part is the visit",
             "reads as the visit",
+            "List those in visits=",
             "no partner",
             "no columns to pair",
-        )
+        ]
+        if {"flair", "pet", "pre_contrast"} & set(visits):  # these name another kind of scan
+            refusals.append("come from two fits")
         if not any(text in str(error) for text in refusals):
             raise
         event("refused")
@@ -160,3 +163,11 @@ def test_register_finds_each_sequences_baseline(form):
     assert sequences_in(list(columns)) == columns
     for column, sequence in columns.items():
         assert baseline_of(column, list(columns), "pre") == form.format(v="pre", s=sequence)
+
+
+@pytest.mark.parametrize("kind", EXTRACTORS)
+def test_a_change_between_kinds_of_scan_needs_one_fit(kind):
+    names = ["flair", "pet"]
+    with pytest.raises(ValueError, match=r"two fits.*sequences=\[\]"):
+        changes([names], names, EXTRACTORS[kind](), dynamic=kind in ("curves", "enhancement"))
+    assert (changes([names], names, quantlets(sequences=[])) == 0).all(axis=None)
