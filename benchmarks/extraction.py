@@ -62,6 +62,9 @@ def extract(regions, **parameters):
 def peers(arguments):
     pythons = {"skradiomics": sys.executable}
     pythons |= {peer: arguments.peers / peer / "bin/python" for peer in LACKS}
+    for name in "skradiomics", "pictologics":
+        with Tool(pythons[name], name) as tool:  # or compiling would set its peak of memory
+            tool.time("MR", "files")
     with ExitStack() as stack:
         ours, pictologics, pyradiomics = (
             stack.enter_context(Tool(python, name)) for name, python in pythons.items()

@@ -71,7 +71,7 @@ def run_adelie(file):
             progress_bar=False,
         )
 
-    np.savez(file, seconds=best_time(fit), path=fit().betas.toarray())
+    np.savez(file, seconds=best_time(fit), path=fit().betas.toarray(), version=adelie.__version__)
 
 
 def compare(n, n_groups, size, smoothness, adelie_python):
@@ -98,7 +98,7 @@ def compare(n, n_groups, size, smoothness, adelie_python):
     if peer:
         worst = violation(X, event, time, size, alphas, peer["path"])
         print(f"adelie's KKT violation {worst:.0e}")
-        record_race(work, seconds, "adelie", float(peer["seconds"]))
+        record_race(work, seconds, f"adelie {peer['version']}", float(peer["seconds"]))
 
 
 if __name__ == "__main__":
