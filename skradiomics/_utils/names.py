@@ -16,19 +16,12 @@ _COUNTED = (
 _UNIT = r"day|week|wk|month|year"
 _VISIT = re.compile(
     rf"({_STAGE})[\W_]?(\d+|treatment|therapy|rt|op|surgery|chemo)?"  # pre, post-op
-    rf"|baseline|follow.?up|fu|(re)?test|t0"  # t1 and t2 are MR sequences too
+    rf"|baseline|follow.?up|fu|interim|eot|(re)?test|t0"  # t1 and t2 are MR sequences too
     rf"|({_COUNTED}|{_UNIT})[\W_]?\d[\d.]*"  # visit2, week_6
     rf"|\d[\d.]*[\W_]?(({_UNIT})s?|[dwmy])"  # 6weeks, 3m
     r"|\d{4}-\d\d-\d\d",
     re.IGNORECASE,
 )
-# Words that name a kind of scan.
-_MR_SEQUENCE = re.compile(
-    r"(ce)?t[12](w|wi|star|s)?(c|ce|gd|fs)?|flair|stir|pdw?|adc|dwi|b\d{2,4}|swi|dce|mprage"
-    r"|ce|gd|contrast|fs|fatsat"
-)
-_MODALITY = re.compile(r"ct|pet|mri?|spect|dose")
-_TIME_OR_SEQUENCE = re.compile(r"t\d+")
 
 
 def split_name(name: str) -> list[str]:
@@ -96,39 +89,15 @@ def sequences_in(columns: Sequence[str]) -> dict[str, str] | None:
     return dict(zip(columns, sequences, strict=True))
 
 
-def words_in(column: str) -> list[str]:
-    """Return the words of a name, in lower case, whatever parts them."""
-    return re.split(r"[\W_]+", column.lower())
-
-
-def mr_sequence_in(column: str) -> str:
-    """Return the words of a name that name an MR sequence, such as "t1_gd" in ``pre_T1_gd``."""
-    return "_".join(filter(_MR_SEQUENCE.fullmatch, words_in(column)))
-
-
-def kinds_of_scan(columns: Sequence[str]) -> dict[str, str] | None:
-    """Return the sequence or modality that each column is named after, if all are and they vary.
-
-    ``flair`` and ``t1c``, or ``ct`` and ``pet``, are no visits of one another. But ``t1`` and
-    ``t2`` may be times, so they count only if there is no ``t0``, and some kind of scan would
-    have just one time. What stands where another name has its visit is a visit too.
-    """
+def without_visits(columns: Sequence[str]) -> dict[str, str]:
+    """Return each name without the parts that stand where any of the names has a visit."""
     rows = _lined_up(columns)
-    visit_places = _visit_places(rows)
-    as_sequences, as_times = {}, {}  # each column's kind, under the two readings of t1 and t2
-    times_of_kind: dict[str, set[str]] = {}
-    for column, row in zip(columns, rows, strict=True):
-        words = words_in(join_name(*(part for k, part in enumerate(row) if k not in visit_places)))
-        times = list(filter(_TIME_OR_SEQUENCE.fullmatch, words))
-        named = [w for w in words if _MR_SEQUENCE.fullmatch(w) or _MODALITY.fullmatch(w)]
-        as_sequences[column] = "_".join(named)
-        as_times[column] = "_".join(word for word in named if word not in times)
-        times_of_kind.setdefault(as_times[column], set()).add("_".join(times))
-
-    starts_at_t0 = any("t0" in times for times in times_of_kind.values())
-    each_kind_recurs = all(len(times) > 1 for times in times_of_kind.values())
-    kinds = as_times if starts_at_t0 or each_kind_recurs else as_sequences
-    return kinds if all(kinds.values()) and len(set(kinds.values())) > 1 else None
+    # A name of one part is all that there is to tell the column by.
+    places = _visit_places(rows) if rows and len(rows[0]) > 1 else []
+    if not places:
+        return {column: column for column in columns}
+    rests = (join_name(*(part for k, part in enumerate(row) if k not in places)) for row in rows)
+    return dict(zip(columns, rests, strict=True))
 
 
 def _lined_up(names: Sequence[str]) -> list[list[str]]:
@@ -169,6 +138,16 @@ def baseline_of(column: str, columns: Sequence[str], baseline: str) -> str | Non
     """Return the column that is `column` at the visit `baseline`, if there is just one."""
     if baseline in columns:
         return baseline
+    if any(around(name, baseline) for name in columns):
+        return _baseline_by_parts(column, columns, baseline)
+    # In names like pet_pre, each word is a part.
+    as_parts = {name: join_name(*name.split("_")) for name in [column, *columns, baseline]}
+    whole = {as_parts[name]: name for name in columns}
+    found = _baseline_by_parts(as_parts[column], list(whole), as_parts[baseline])
+    return whole[found] if found else None
+
+
+def _baseline_by_parts(column: str, columns: Sequence[str], baseline: str) -> str | None:
     prefix_of: dict[str, str] = {}
     suffix_of: dict[str, str] = {}
     for name in columns:

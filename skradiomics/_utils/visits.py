@@ -40,8 +40,13 @@ def _numbered_time(column: str) -> str:
 def visits_in_words(columns: Sequence[str]) -> list[tuple[str, str]] | None:
     """Return the visit and the rest of each name like ``pre_t1``, if all have one and they vary."""
     words = [split_name(column)[-1].split("_") for column in columns]
-    visits = ["_".join(filter(is_visit, own)) for own in words]
-    rests = ["_".join(word for word in own if not is_visit(word)) for own in words]
+    starts_at_t0 = any("t0" in own for own in words)
+
+    def is_time(word: str) -> bool:
+        return is_visit(word) or (starts_at_t0 and re.fullmatch(r"t\d+", word) is not None)
+
+    visits = ["_".join(filter(is_time, own)) for own in words]
+    rests = ["_".join(word for word in own if not is_time(word)) for own in words]
     if not all(visits) or len(set(visits)) < 2:
         return None
     return list(zip(visits, rests, strict=True))

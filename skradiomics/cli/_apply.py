@@ -10,17 +10,19 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from .. import model_selection
-from .._utils.validation import check_number, listing
+from .._utils.validation import listing
 from ..cohort import read_clinical, read_outcome, spellings, write_sheet
 from ..region import FailedCaseWarning, holding_failures
 from ..report import validation_report
 from ._cases import Rows
 from ._input import input_files
 from ._messages import count
-from ._new_cases import Saved, model_input, open_model, read_new_cases
+from ._new_cases import model_input, read_new_cases
 from ._notes import digest_of
 from ._output import TABLES, check_folder, check_output, keep_if_edited
+from ._predictions import prediction_table
 from ._results import held_out_table, with_keys
+from ._saved import Saved, open_model
 from ._steps import set_on_steps, set_running
 
 _NAME = "model"
@@ -56,7 +58,11 @@ def validate(options: Namespace) -> bool:
         warnings.warn(_NOT_NEW, stacklevel=1)
     report = validation_report(result, notes=rows.notes)
     keep_if_edited(folder / "predictions.csv", folder / "report.html")
-    write_sheet(with_keys(held_out_table(result), rows, options), folder / "predictions.csv")
+    table = held_out_table(result)
+    if is_classifier(saved.model) and len(saved.model.classes_) == 2 and not saved.two_classes:
+        positive = result.settings["pos_label"]  # without one, scikit-learn takes the last
+        table["risk_of"] = saved.model.classes_[1] if positive is None else positive
+    write_sheet(with_keys(table, rows, options), folder / "predictions.csv")
     report.save(folder / "report.html")
     print(result, f"Wrote report.html and predictions.csv to {options.output}.", sep="\n")
     return not options.failed
@@ -72,7 +78,7 @@ def predict(options: Namespace) -> bool:
     if not is_sound.any():
         raise ValueError("No case can be measured.")
     X = model_input(saved, rows, options)[is_sound]
-    table = _predictions(saved, X, options).set_axis(np.flatnonzero(is_sound))
+    table = prediction_table(saved, X, options).set_axis(np.flatnonzero(is_sound))
     table = with_keys(table.reindex(range(len(is_sound))), rows, options)
     write_sheet(table, output)
     if len(table) == 1:
@@ -161,52 +167,42 @@ def _unmeasured(saved: Saved, rows: Rows, options: Namespace) -> np.ndarray:
         warnings.warn(f"Cases {message}", FailedCaseWarning, stacklevel=1)
     if rows.has_scans:
         set_running(saved.model, options, None)
-        with holding_failures() as failures:
-            saved.model.predict(X)
+        failed |= _failing(saved, X, ~failed, options)
         set_on_steps(saved.model, verbose=False, on_error="raise")
-        if failures:
-            lines = ["These cases cannot be measured:", *(failure.line for failure in failures)]
-            warnings.warn("\n- ".join(dict.fromkeys(lines)), FailedCaseWarning, stacklevel=1)
-        failed[[failure.row for failure in failures]] = True
     return failed
 
 
-def _predictions(saved: Saved, X: pd.DataFrame, options: Namespace) -> pd.DataFrame:
-    model, threshold = saved.model, saved.threshold(options)
-    if not (is_classifier(model) or is_regressor(model)):
-        return _survival_predictions(saved, X, options.horizon or saved.notes.horizon, threshold)
-    if options.horizon:
-        raise ValueError("The model does not predict survival. Leave out --horizon.")
-    has_risk = saved.two_classes and hasattr(model, "predict_proba")
-    if options.threshold is not None and not has_risk:
-        raise ValueError(
-            "--threshold is on the risk of a positive class, and the model has none. If it gives "
-            "the probabilities of two classes, save it with the note 'pos_label'."
-        )
-    if is_regressor(model):
-        return pd.DataFrame({"predicted": np.ravel(model.predict(X))})
-    table = pd.DataFrame({"predicted": model.predict(X)})
-    if not hasattr(model, "predict_proba"):
-        return table
-    chances = pd.DataFrame(model.predict_proba(X), columns=model.classes_)
-    if threshold is not None and not has_risk:  # nothing says which class it was meant for
-        table = table.drop(columns="predicted")
-    elif threshold is not None:
-        check_number(threshold, "The threshold", at_least=0, at_most=1)
-        negative, positive = saved.two_classes
-        table["predicted"] = [
-            positive if high else negative for high in chances[positive] >= threshold
-        ]
-    if saved.notes.classes:
-        return pd.concat([chances[saved.notes.classes[1]].rename("risk"), table], axis=1)
-    return pd.concat([chances.add_prefix("probability_"), table], axis=1)
+def _failing(saved: Saved, X: pd.DataFrame, tried: np.ndarray, options: Namespace) -> np.ndarray:
+    """Predict the `tried` rows, and mark and list those that fail."""
+    failed = np.zeros(len(X), bool)
+    lines = []
+    # A step that takes no NaN stops at a failed row, perhaps before another branch has measured.
+    while len(left := np.flatnonzero(tried & ~failed)):
+        with holding_failures() as failures:
+            error = _error_of(saved, X.iloc[left])
+        failed[left[[failure.row for failure in failures]]] = True
+        lines += [failure.line for failure in failures]
+        if error is None:
+            break
+        if failures:
+            continue
+        has_gap = left[X.iloc[left].isna().any(axis=1)]
+        if not len(has_gap) or "NaN" not in str(error):
+            raise error
+        gaps = f"Cases {listing(map(repr, X.index[has_gap]))} lack a value that the model needs."
+        if not options.keep_going:
+            raise ValueError(f"{gaps} Fill them in, or pass --keep-going to go on.") from error
+        failed[has_gap] = True
+        lines.append(gaps)
+    if lines:
+        listed = "\n- ".join(["These cases cannot be measured:", *dict.fromkeys(lines)])
+        warnings.warn(listed, FailedCaseWarning, stacklevel=1)
+    return failed
 
 
-def _survival_predictions(
-    saved: Saved, X: pd.DataFrame, horizon: float | None, threshold: float | None
-) -> pd.DataFrame:
-    table = model_selection.predict_risks(saved.model, X, horizon)
-    if threshold is not None:
-        is_high = table["risk" if "risk" in table else "score"] >= threshold
-        table["predicted"] = np.where(is_high, "higher risk", "lower risk")
-    return table.rename(columns={"risk": f"risk_by_{horizon or 0:g}"})
+def _error_of(saved: Saved, X: pd.DataFrame) -> ValueError | None:
+    try:
+        saved.model.predict(X)
+    except ValueError as error:
+        return error
+    return None

@@ -138,9 +138,14 @@ def read_measured(
     return _by_patient(rows, options, columns) if baseline and options.row else rows
 
 
-def read_scans(options: Namespace, columns: Sequence[str], baseline: str | None) -> Rows:
+def read_scans(
+    options: Namespace,
+    columns: Sequence[str],
+    baseline: str | None,
+    regions: Keywords | None = None,
+) -> Rows:
     """Read a cohort sheet, with a row for each patient if it has one for each visit."""
-    arguments = sheet_arguments(options)
+    arguments = sheet_arguments(options, regions)
     header = sheet_columns(options.input, arguments["regions"], options.sheet, options.encoding)
     by_key = {header_key(name): name for name in header}
     wanted = list(columns)

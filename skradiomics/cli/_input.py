@@ -36,10 +36,11 @@ def check_sheet(path: Path) -> None:
         )
 
 
-def sheet_arguments(options: Namespace) -> Keywords:
-    """Return the keywords of `read_cohort` that the flags stand for."""
+def sheet_arguments(options: Namespace, regions: Keywords | None = None) -> Keywords:
+    """Return the keywords of `read_cohort` that the flags stand for. They overrule `regions`."""
     check_sheet(options.input)
-    regions = options.columns and {"region": tuple(options.columns)}
+    if options.columns:
+        regions = {"region": tuple(options.columns)}
     header = sheet_columns(options.input, regions, options.sheet, options.encoding)
     options.label = options.label or _label_column(header, options)
     names = "id", "row", "label", "sheet", "decimal", "encoding"

@@ -37,7 +37,7 @@ _PHRASES = {
     r"scan_dicom": "'skradiomics scan'",
     r"suv=False": "--no-suv",
     r"load_model\(path, check_scans=False\)": "--force",
-    r"load_model\(path, trusted=True\)": "--trusted",
+    r"load_model\(path, trusted=(?:True|\[[^\n]*\])\)": "--trusted",
     r"pos_label=": "--positive",
     r"Rename them, or choose other names in regions=": "Rename them",
     r"regions=\{[^{}]*\}": "--columns IMAGE MASK",

@@ -1,79 +1,22 @@
-"""A saved model, and the cases that it is given."""
+"""The cases that a saved model is given."""
 
 import warnings
 from argparse import Namespace
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.compose import ColumnTransformer
 
+from .._utils.scan_kinds import mr_sequence_in
 from .._utils.steps import chain
-from .._utils.target import obvious_positive
 from .._utils.validation import listing
-from ..cohort import UnlikeTrainingError, header_key, read_clinical, scan_dicom
+from ..cohort import UnlikeTrainingError, header_key, read_clinical, region_pairs, scan_dicom
 from ..io import ALL
 from ..parts import collect_lesions, find_ungathered, pools_lesions
-from ..persistence import ModelFileError, load_model, model_info
-from ..region import RegionInputMixin
 from ._cases import NO_SIZE, Rows, header_of, lacks_size, read_measured, read_scans
 from ._familiar import refuse_unfamiliar
-from ._input import one_case
+from ._input import Keywords, one_case
 from ._modality import stated_kind
-from ._notes import Notes
+from ._saved import Saved
 from ._workers import settle_jobs
-
-
-class Saved(NamedTuple):
-    """A model, with the columns of `scans` and the `others` that it uses."""
-
-    model: BaseEstimator
-    notes: Notes
-    scans: list[str]
-    others: list[str]
-
-    @property
-    def telling(self) -> list[str]:
-        """The columns without which a prediction would say nothing of the patient."""
-        measured = [name for name in self.others if name not in self.notes.coding]
-        return self.scans or measured or self.others
-
-    @property
-    def two_classes(self) -> list[object]:
-        """The model's negative and positive class, if it has two and they are known."""
-        classes = np.asarray(getattr(self.model, "classes_", [])).tolist()
-        if self.notes.classes or len(classes) != 2:
-            return list(self.notes.classes)
-        noted = self.notes.pos_label
-        place = classes.index(noted) if noted in classes else obvious_positive(classes)
-        return [] if place is None else [classes[1 - place], classes[place]]
-
-    def threshold(self, options: Namespace) -> float | None:
-        """Return that of the flag, or else the file's, which is for the file's own horizon."""
-        if options.threshold is not None:
-            return float(options.threshold)
-        return self.notes.threshold if options.horizon in (None, self.notes.horizon) else None
-
-
-def open_model(options: Namespace) -> Saved:
-    """Load a model, and find out which columns it takes."""
-    model = load_model(options.model, options.trusted, check_scans=not options.force)
-    try:
-        info = model_info(options.model)
-        notes, measured = Notes.read(info.notes), list(info.scans.index)
-    except ModelFileError:  # it is a joblib file, or load_model would have refused it
-        notes, measured = Notes(), []
-    first = next(chain(model))
-    if not (hasattr(model, "predict") and hasattr(first, "feature_names_in_")):
-        raise ValueError(
-            f"The model in '{options.model}' does not predict from named columns. Save a whole "
-            "Pipeline that was fitted on a DataFrame."
-        )
-    used = _used_columns(first)
-    scans = [name for name in used if name in (notes.kinds or measured)]
-    scans = scans or [name for name in used if _takes_regions(first, name)]
-    return Saved(model, notes, scans, [name for name in used if name not in scans])
 
 
 def read_new_cases(saved: Saved, columns: list[str], options: Namespace) -> Rows:
@@ -87,23 +30,38 @@ def read_new_cases(saved: Saved, columns: list[str], options: Namespace) -> Rows
         if not options.pixel_size and lacks_size(rows):
             raise ValueError(NO_SIZE)
     elif saved.scans:
-        rows = read_scans(
-            options, list(dict.fromkeys(saved.others + columns)), saved.notes.baseline
-        )
+        others = list(dict.fromkeys(saved.others + columns))
+        rows = read_scans(options, others, saved.notes.baseline, _pairs_by_name(saved, options))
     else:
         rows = _of_table(saved, columns, options)
     settle_jobs(options, rows.table)
     _name_scans(saved, rows, options)
     if options.row and pools_lesions(saved.model):
-        _gather_lesions(rows, [*saved.others, *columns], options)
+        _gather_lesions(saved, rows, columns, options)
     return rows
 
 
-def _gather_lesions(rows: Rows, needed: list[str], options: Namespace) -> None:
+def _pairs_by_name(saved: Saved, options: Namespace) -> Keywords | None:
+    """Pair columns like ``t1c, flair, mask``, which only the model shows to be scans."""
+    if options.columns:
+        return None
+    header = header_of(options, ["*image*", "*mask*", *saved.scans])
+    if region_pairs(header):
+        return None
+    scans = set(map(header_key, saved.scans))
+    typed = {f"{name}_image" if header_key(name) in scans else name: name for name in header}
+    pairs = region_pairs(list(typed))
+    return {name: (typed[image], mask) for name, (image, mask, _) in pairs.items()} or None
+
+
+def _gather_lesions(saved: Saved, rows: Rows, columns: list[str], options: Namespace) -> None:
     """Give each patient one row, if their rows are contours of one scan and agree otherwise."""
     one_scan, several_scans = find_ungathered(rows.table[rows.measured])
     patients = collect_lesions(rows.table) if one_scan and not several_scans else None
-    if patients is not None and set(needed) <= set(patients):
+    if patients is not None and {*saved.others, *columns} <= set(patients):
+        if saved.notes.baseline is None:  # or a lesion may have vanished between visits
+            lacks_one = rows.table[rows.measured].isna().any(axis=1)
+            patients.loc[patients.index.isin(rows.table.index[lacks_one]), rows.measured] = None
         rows.keep(~rows.table.index.duplicated())
         rows.table = patients.drop(columns=options.row, errors="ignore")
         rows.notes.append("Each patient's lesions were pooled, as the model does.")
@@ -179,37 +137,6 @@ def model_input(saved: Saved, rows: Rows, options: Namespace) -> pd.DataFrame:
     return X
 
 
-def _used_columns(first: BaseEstimator) -> list[str]:
-    names = list(first.feature_names_in_)
-    if not isinstance(first, ColumnTransformer):
-        return names
-    taken = {name for _, columns in _branches(first) for name in columns}
-    return [name for name in names if name in taken]
-
-
-def _branches(step: ColumnTransformer) -> list[tuple[BaseEstimator | str, list[str]]]:
-    """Return each transformer that is in use, and the names of its columns."""
-    names = pd.Series(step.feature_names_in_, step.feature_names_in_)
-    found = []
-    for _, transformer, key in step.transformers_:
-        keys = [key.start, key.stop] if isinstance(key, slice) else pd.Series(key).tolist()
-        by_name = any(isinstance(one, str) for one in keys)
-        chosen = (names.loc if by_name else names.iloc)[key if isinstance(key, slice) else keys]
-        if transformer != "drop":
-            found.append((transformer, list(chosen)))
-    return found
-
-
-def _takes_regions(step: BaseEstimator, name: str) -> bool:
-    """Say whether a column goes straight to a step on Regions."""
-    if isinstance(step, ColumnTransformer):
-        inner = [branch for branch, columns in _branches(step) if name in columns]
-    else:
-        inner = [branch for _, branch in getattr(step, "transformer_list", ())]
-    firsts = (first for branch in inner for first in list(chain(branch))[:1])
-    return isinstance(step, RegionInputMixin) or any(_takes_regions(one, name) for one in firsts)
-
-
 def _of_folder(saved: Saved, options: Namespace) -> pd.DataFrame:
     """Return a row for each contour in a DICOM export that --label and --modality allow."""
     found = scan_dicom(options.input, suv=options.suv, verbose=not options.quiet)
@@ -253,6 +180,8 @@ def _name_scans(saved: Saved, rows: Rows, options: Namespace) -> None:
             f"The model takes the scans {listing(map(repr, absent))}, and the sheet has "
             f"{listing(map(repr, rows.measured))}. {remedy}"
         )
+    if not (options.force or options.columns):
+        _refuse_other_sequences(saved, rows)
     for name, trained_on in saved.notes.kinds.items():
         if name in saved.scans and trained_on != "any" and not options.force:
             kind = stated_kind(rows, name, options)
@@ -261,3 +190,16 @@ def _name_scans(saved: Saved, rows: Rows, options: Namespace) -> None:
                     f"The model was trained on {trained_on}, and these are {kind.name}, going "
                     f"by {kind.source}. Give it {trained_on}, or pass --force to go on."
                 )
+
+
+def _refuse_other_sequences(saved: Saved, rows: Rows) -> None:
+    """Go by the columns' names, as the values of one MR sequence can pass for another's."""
+    for name, header in rows.headers.items():
+        trained_on = saved.notes.headers.get(name, name)
+        sequences = {mr_sequence_in(trained_on), mr_sequence_in(header)} - {""}
+        if name in saved.scans and len(sequences) > 1:
+            raise ValueError(
+                f"The model was trained on {trained_on!r}, and the sheet's images are in "
+                f"{header!r}, which names another MR sequence. Choose the right image and its "
+                "mask with --columns."
+            )

@@ -23,6 +23,8 @@ class Notes:
     ----------
     kinds : dict
         The kind of scan in each column of Regions.
+    headers : dict
+        The sheet's name for the images of each.
     coding : dict
         That of the clinical columns, for ``read_clinical``.
     positive, negative : list of str or None
@@ -49,6 +51,7 @@ class Notes:
     negative: list[str] | None = None
     classes: list[str] = field(default_factory=list)
     kinds: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
     coding: dict[str, dict[str, list]] = field(default_factory=dict)
     baseline: str | None = None
     reading: Keywords = field(default_factory=dict)
@@ -77,6 +80,7 @@ class Notes:
             negative=options.negative,
             classes=list(pd.Categorical(y).categories) if has_two_classes else [],
             kinds={name: kind.name for name, kind in kinds.items()},
+            headers={name: rows.headers[name] for name in kinds if name in rows.headers},
             coding=clinical.attrs["coding"],
             baseline=options.delta,
             reading={name: getattr(options, name) for name in ("label", "channel", "suv", "row")},

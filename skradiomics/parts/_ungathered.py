@@ -1,12 +1,13 @@
 """Noticing a row for each lesion, where a model expects all of a patient's lesions in one row."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from .._utils.steps import fitted_steps
-from ..region import fingerprint, region_columns
+from ..region import Region, fingerprint, region_columns
 from ._burden import TumorBurden
 from ._pool import PoolLesions
 
@@ -30,9 +31,16 @@ def find_ungathered(frame: pd.DataFrame) -> Ungathered:
     cells = pd.DataFrame(region_columns(repeated), repeated.index.to_flat_index(), dtype=object)
     for patient, rows in cells.groupby(level=0, sort=False):
         columns = [rows[name].dropna().tolist() for name in rows]
-        differing = [own for own in columns if len(set(map(fingerprint, own))) > 1]
+        differing = [own for own in columns if len(set(map(_content, own))) > 1]
         if any(all(map(own[0].shares_scan, own)) for own in differing):
             found.one_scan.append(patient)
         elif differing:
             found.several_scans.append(patient)
     return found
+
+
+def _content(region: Region) -> Hashable:
+    try:
+        return fingerprint(region)
+    except OSError:  # a missing file is reported, with its case, when that is measured
+        return id(region)

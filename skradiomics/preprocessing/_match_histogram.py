@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.names import mr_sequence_in, sequences_in, words_in
+from .._utils.names import sequences_in
+from .._utils.scan_kinds import kinds_of_scan
 from .._utils.types import TargetLike
 from ..io import ALL
 from ..region import (
@@ -109,13 +110,9 @@ class MatchHistogram(BaseRegionPreprocessor):
             )
 
     def find_sequences(self, columns: list[str]) -> dict[str, str]:
-        if self.sequences is None and not any("t0" in words_in(column) for column in columns):
-            # Other steps must allow that "t1" and "t2" are times. In MR they are sequences, unless
-            # they follow a "t0".
-            named = {column: mr_sequence_in(column) for column in columns}
-            by_visit = sequences_in(columns) or {}
-            if len(set(named.values())) > 1 and len(set(by_visit.values())) < 2:
-                return named
+        if self.sequences is None and len(set((sequences_in(columns) or {}).values())) < 2:
+            # Other steps must allow that "t1" and "t2" are times, but this one is for MR alone.
+            return kinds_of_scan(columns, all_mr=True) or super().find_sequences(columns)
         return super().find_sequences(columns)
 
     def learn(self, cases: TrainingCases, y: TargetLike | None) -> None:

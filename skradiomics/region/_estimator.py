@@ -9,7 +9,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._utils.manual import ManualLinkMixin
-from .._utils.names import assign_sequences, kinds_of_scan, sequences_in
+from .._utils.names import assign_sequences, sequences_in
+from .._utils.scan_kinds import kinds_of_scan
 from .._utils.types import TableLike, TargetLike
 from ._failures import holding_failures
 from ._fingerprint import settings_of, visible_digest

@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sksurv.util import Surv
 
-from skradiomics import read_cohort
+from skradiomics import RadiomicsExtractor, read_cohort
 from skradiomics.model_selection import compare, validate
 from skradiomics.parts import TumorBurden, collect_lesions
 from skradiomics.persistence import save_model
@@ -143,3 +147,86 @@ def test_a_column_of_ages_is_not_listed_as_missing_files():
     with pytest.raises(FileNotFoundError, match=r"'Age at scan' .* holds numbers.* regions="):
         read_cohort("s.csv")
     assert len(read_cohort("s.csv", regions={"region": ("PET file", "Contour")})) == 2
+
+
+def test_a_threshold_is_on_the_score_of_a_classifier_without_probabilities():
+    model = SVC().fit(TABLE[["age"]], TABLE["response"])
+    save_model(model, "m.skr", notes={"threshold": -0.9, "pos_label": "advanced"})
+    assert run("predict m.skr s.csv") == 0
+    high = -model.decision_function(TABLE[["age"]]) >= -0.9
+    assert list(high) != list(model.predict(TABLE[["age"]]) == "advanced")
+    assert list(pd.read_csv("risk.csv")["predicted"] == "advanced") == list(high)
+
+
+def test_a_validation_says_whose_risk_it_wrote():
+    model = saved("response")
+    chances = model.predict_proba(TABLE[["age"]])
+    assert run("validate m.skr s.csv --outcome response") == 0
+    written = pd.read_csv("validation/predictions.csv")
+    assert set(written["risk_of"]) == {"controlled"}
+    assert_allclose(written["model_risk"], chances[:, 1])
+
+    fixed = FixedThresholdClassifier(model, threshold=0.2, pos_label="advanced")
+    save_model(fixed.fit(TABLE[["age"]], TABLE["response"]), "m.skr")
+    assert run("validate m.skr s.csv --outcome response -o own") == 0
+    assert_allclose(pd.read_csv("own/predictions.csv")["model_risk"], chances[:, 0])
+
+
+def mr_model(*names):
+    """Save a model that takes no NaN, and return its sheet and its probabilities."""
+    rng = np.random.default_rng(0)
+    sheet = pd.DataFrame({"patient": range(12), "outcome": [0, 1] * 6, "mask": "m.nii"})
+    save("m.nii", np.ones((4, 4, 4), np.uint8))
+    for name in "t1c", "flair":
+        sheet[name] = [f"{name}{patient}.nii" for patient in range(12)]
+        for path in sheet[name]:
+            save(path, rng.gamma(5, size=(4, 4, 4)))
+    sheet.to_csv("s.csv", index=False)
+    X = read_cohort("s.csv", {name: (name, "mask") for name in names})[list(names)]
+    branch = make_pipeline(RadiomicsExtractor("stat"), StandardScaler(), PCA(2))
+    branches = make_column_transformer(*((branch, [name]) for name in names))
+    model = make_pipeline(branches, LogisticRegression()).fit(X, sheet["outcome"])
+    save_model(model, "m.skr")
+    return sheet, model.predict_proba(X)[:, 1]
+
+
+@pytest.mark.parametrize("names", [["flair"], ["t1c", "flair"]])
+def test_columns_that_are_named_as_the_models_are_its_scans(names):
+    _, expected = mr_model(*names)
+    assert run("predict m.skr s.csv -j 1") == 0
+    assert_allclose(pd.read_csv("risk.csv")["probability_1"], expected)
+
+
+def test_another_mr_sequence_is_refused(capsys):
+    sheet, expected = mr_model("flair")
+    sheet.rename(columns={"t1c": "t1c_image", "mask": "t1c_mask"}).to_csv("s.csv", index=False)
+    assert run("predict m.skr s.csv -j 1") == 1
+    assert "names another MR sequence" in capsys.readouterr().err
+    sheet.rename(columns={"flair": "T2_FLAIR_image"}).to_csv("s.csv", index=False)
+    assert run("predict m.skr s.csv -j 1") == 0
+    assert_allclose(pd.read_csv("risk.csv")["probability_1"], expected)
+
+
+def test_keep_going_goes_on_with_a_model_that_takes_no_nan(capsys):
+    sheet, expected = mr_model("t1c", "flair")
+    save("empty.nii", np.zeros((4, 4, 4), np.uint8))
+    sheet.loc[0, "mask"], sheet.loc[3, "flair"], sheet.loc[5, "t1c"] = "empty.nii", "gone.nii", None
+    sheet.to_csv("s.csv", index=False)
+    assert run("predict m.skr s.csv -j 1 --keep-going") == 3
+    expected[[0, 3, 5]] = np.nan
+    assert_allclose(pd.read_csv("risk.csv")["probability_1"], expected)
+    assert run("validate m.skr s.csv --outcome outcome -j 1 --keep-going") == 3
+    assert len(pd.read_csv("validation/predictions.csv")) == 9
+
+
+@pytest.mark.parametrize("mask", [None, "gone.nii"])
+def test_a_patient_is_not_scored_without_one_of_their_lesions(mask):
+    patients = collect_lesions(lesion_sheet())
+    model = make_pipeline(TumorBurden(), StandardScaler(), LogisticRegression())
+    save_model(model.fit(patients[["region"]], patients["outcome"]), "m.skr")
+    expected = model.predict_proba(patients[["region"]])[:, 1]
+    sheet = pd.read_csv("s.csv")
+    sheet.loc[1, "mask"], expected[1] = mask, np.nan
+    sheet.to_csv("s.csv", index=False)
+    assert run("predict m.skr s.csv --row lesion -j 1 --keep-going") == 3
+    assert_allclose(pd.read_csv("risk.csv")["probability_1"], expected)

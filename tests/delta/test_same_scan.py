@@ -39,6 +39,7 @@ WORDS = [
     *("pre", "post", "baseline", "followup", "week0", "week6", "t0", "t1", "t2", "v1", "2"),
     *("a", "b", "flair", "pet", "first_scan", "T1", "pre_contrast"),
 ]
+KINDS_OF_SCAN = {"flair", "pet", "pre_contrast", "t1", "t2", "T1"}  # which need not be visits
 
 
 @cache
@@ -84,7 +85,7 @@ def test_no_change_or_a_refusal(words, n_visits, n_sequences, form, prefixed, ki
             "no partner",
             "no columns to pair",
         ]
-        if {"flair", "pet", "pre_contrast"} & set(visits):  # these name another kind of scan
+        if KINDS_OF_SCAN & set(visits):
             refusals.append("come from two fits")
         if not any(text in str(error) for text in refusals):
             raise
@@ -103,6 +104,14 @@ def test_usual_names_are_not_refused(visits, sequences, form, prefix):
     found = changes(columns, visits, quantlets(), prefix)
     assert found.shape == (3, 4 * len(sequences) * (len(visits) - 1))
     assert (found == 0).all(axis=None)
+
+
+@pytest.mark.parametrize("form", ["{v}__{s}", "{s}__{v}", "{s}_{v}"])
+@pytest.mark.parametrize("sequences", [["pet"], ["ct", "pet"], ["flair", "dixon"]])
+@pytest.mark.parametrize("visits", [["t1", "t2"], ["t0", "t1", "t2"], ["early", "late"]])
+def test_times_beside_kinds_of_scan_are_not_refused(visits, sequences, form):
+    columns = [[form.format(v=v, s=s) for v in visits] for s in sequences]
+    assert (changes(columns, visits, quantlets()) == 0).all(axis=None)
 
 
 def test_open_names_are_refused_only_where_it_matters_and_the_remedies_work():

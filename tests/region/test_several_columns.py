@@ -8,7 +8,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from skradiomics import RadiomicsExtractor, Region
+from skradiomics._utils.names import baseline_of
 from skradiomics.datasets import make_lesions
+from skradiomics.parts._habitats import find_visits
 from skradiomics.preprocessing import MatchHistogram, Register, _register
 from skradiomics.region import BaseRegionExtractor, BaseRegionPreprocessor, clear_cache
 
@@ -48,7 +50,22 @@ def flat(value):
         (["t1", "t2"], [0, 0]),
         (["t0", "t1", "t2"], [0, 0, 0]),
         (["pet_t1", "pet_t2", "pet_t3"], [0, 0, 0]),
-        (["planning_ct", "boost"], [0, 0]),
+        (["t1n", "t1c", "t2w", "t2f"], [0, 1, 2, 3]),
+        (["T1", "T1post", "T2", "FLAIR"], [0, 1, 2, 3]),
+        (["T1CE", "T2FLAIR"], [0, 1]),
+        (["t1_fs", "t2_fs"], [0, 1]),
+        (["t1", "t2", "dixon"], [0, 1, 2]),
+        (["flair", "dixon", "cest"], [0, 1, 2]),
+        (["CT", "PT"], [0, 1]),
+        (["ct", "uptake"], [0, 1]),
+        (["preCT", "postCT", "prePET", "postPET"], [0, 0, 1, 1]),
+        (["pet1", "pet2", "ct1", "ct2"], [0, 0, 1, 1]),
+        (["pre_t1", "pre_t2", "post_t1", "post_t2"], [0, 1, 0, 1]),
+        (["pre_dixon", "post_dixon", "pre_flair", "post_flair"], [0, 0, 1, 1]),
+        (["flair__t1", "flair__t2"], [0, 0]),
+        (["ct", "followup"], [0, 0]),
+        (["pet__pre", "remainder__post"], [0, 0]),
+        (["planning_ct", "boost_ct"], [0, 0]),
         (["pre_contrast", "post_contrast"], [0, 0]),
     ],
 )
@@ -95,3 +112,32 @@ def test_in_the_manuals_order_each_patient_is_registered_once(visit, monkeypatch
     for training in (visit[:2], visit[1:]):
         model.fit(training).transform(visit)
     assert len(set(searches)) == len(visit)
+
+
+@pytest.mark.parametrize(
+    ("columns", "n_standards"),
+    [("t1n t1c t2w t2f", 4), ("t1 t2", 2), ("flair__t1 flair__t2", 1), ("t0 t1 t2", 1)],
+)
+def test_each_mr_sequence_has_its_own_standard(columns, n_standards):
+    assert len(set(MatchHistogram().find_sequences(columns.split()).values())) == n_standards
+
+
+@pytest.mark.parametrize(
+    ("columns", "baseline", "expected"),
+    [
+        ("pet_pre pet_post", "pre", "pet_pre pet_pre"),
+        ("pre_ct pre_pet post_ct post_pet", "pre", "pre_ct pre_pet pre_ct pre_pet"),
+        ("ct_pre pet_pre ct_post pet_post", "pre", "ct_pre pet_pre ct_pre pet_pre"),
+        ("pre_t1c pre_flair post_t1c post_flair", "t1c", "pre_t1c pre_t1c post_t1c post_t1c"),
+    ],
+)
+def test_a_baseline_is_found_between_single_underscores(columns, baseline, expected):
+    names = columns.split()
+    assert [baseline_of(name, names, baseline) for name in names] == expected.split()
+
+
+def test_habitats_do_not_take_visits_for_channels():
+    visits = find_visits(["ct_t0", "pet_t0", "ct_t1", "pet_t1"], None)
+    assert visits == {time: {"ct": f"ct_{time}", "pet": f"pet_{time}"} for time in ("t0", "t1")}
+    with pytest.raises(ValueError, match="cannot tell the channels from the visits"):
+        find_visits(["pet_baseline", "pet_interim", "pet_eot"], None)
