@@ -16,7 +16,7 @@ _COUNTED = (
 _UNIT = r"day|week|wk|month|year"
 _VISIT = re.compile(
     rf"({_STAGE})[\W_]?(\d+|treatment|therapy|rt|op|surgery|chemo)?"  # pre, post-op
-    rf"|baseline|follow.?up|fu|interim|eot|(re)?test|t0"  # t1 and t2 are MR sequences too
+    rf"|baseline|bl|follow.?up|fu|interim|eot|(re)?test|t0"  # t1 and t2 are MR sequences too
     rf"|({_COUNTED}|{_UNIT})[\W_]?\d[\d.]*"  # visit2, week_6
     rf"|\d[\d.]*[\W_]?(({_UNIT})s?|[dwmy])"  # 6weeks, 3m
     r"|\d{4}-\d\d-\d\d",

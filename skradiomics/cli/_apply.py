@@ -79,6 +79,8 @@ def predict(options: Namespace) -> bool:
         raise ValueError("No case can be measured.")
     X = model_input(saved, rows, options)[is_sound]
     table = prediction_table(saved, X, options).set_axis(np.flatnonzero(is_sound))
+    # Beside an empty row, the class 1 would otherwise be written as 1.0.
+    table = table.astype(dict.fromkeys(table.select_dtypes(["integer", "bool"]), object))
     table = with_keys(table.reindex(range(len(is_sound))), rows, options)
     write_sheet(table, output)
     if len(table) == 1:

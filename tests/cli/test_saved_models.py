@@ -215,6 +215,7 @@ def test_keep_going_goes_on_with_a_model_that_takes_no_nan(capsys):
     assert run("predict m.skr s.csv -j 1 --keep-going") == 3
     expected[[0, 3, 5]] = np.nan
     assert_allclose(pd.read_csv("risk.csv")["probability_1"], expected)
+    assert set(pd.read_csv("risk.csv", dtype=str)["predicted"].dropna()) <= {"0", "1"}
     assert run("validate m.skr s.csv --outcome outcome -j 1 --keep-going") == 3
     assert len(pd.read_csv("validation/predictions.csv")) == 9
 
