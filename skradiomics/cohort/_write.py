@@ -53,10 +53,7 @@ def write_sheet(table: pd.DataFrame, path: str | Path) -> None:
 
 def csv_bytes(table: pd.DataFrame, separator: str = ",") -> bytes:
     """Return what :func:`write_sheet` writes to a CSV or TSV file."""
-    columns = [
-        c if c.dtype.kind in "biufM" else c.astype(object).map(_quoted)
-        for _, c in _with_index(table).items()
-    ]
+    columns = [_quoted_column(column) for _, column in _with_index(table).items()]
     text = pd.concat(columns, axis=1).rename(columns=_quoted).to_csv(sep=separator, index=False)
     return text.encode("utf-8-sig")  # the byte-order mark is what makes Excel read it as UTF-8
 
@@ -65,6 +62,14 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
     if table.index.name is None and isinstance(table.index, pd.RangeIndex):
         return table
     return pd.concat([table.index.to_frame(index=False), table.reset_index(drop=True)], axis=1)
+
+
+def _quoted_column(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biufM":
+        return column
+    cells = column.astype(object)
+    # Beside an empty cell, `map` would turn whole numbers into floats, and round the long ones.
+    return cells if pd.api.types.infer_dtype(cells) == "integer" else cells.map(_quoted)
 
 
 def _quoted(cell: object) -> object:

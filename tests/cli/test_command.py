@@ -135,6 +135,14 @@ def test_dicom_with_names_like_formulas(tmp_path, sheet, capsys):
     assert (cell.value, cell.data_type) == ("=1+1", "s")
 
 
+@pytest.mark.parametrize("dtype", [object, "category", "Int64"])
+def test_whole_numbers_stay_whole_beside_an_empty_cell(tmp_path, dtype):
+    ids = pd.Series([2**60 + 1, None, 1], dtype=object).astype(dtype)
+    write_sheet(pd.DataFrame({"id": ids, "row": list("abc")}), "t.csv")
+    written = (tmp_path / "t.csv").read_text(encoding="utf-8-sig").split()
+    assert written == ["id,row", "1152921504606846977,a", ",b", "1,c"]
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     write_sheet(pd.DataFrame({"-x": [1]}), "t.csv")
     with pytest.raises(UnicodeError):
