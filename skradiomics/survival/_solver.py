@@ -76,6 +76,8 @@ class PathSolver:
         penalised = weights > 0
         self._thresholds = np.where(penalised, np.inf, 0.0)
         self._converge()
+        if not penalised.all():  # the fit has moved, and may have left only an estimate
+            self._update_gradient()
         entry = design.norms(self._gradient)[penalised] / weights[penalised]
         self.alpha_max = float(entry.max(initial=0.0))
         self._solutions.append((self.alpha_max, self.coef))

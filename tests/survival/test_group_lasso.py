@@ -92,6 +92,16 @@ def test_every_solution_is_optimal(seed, shape, shared, n_groups, standardize):
         assert violation(X, y, groups, alpha, coef, standardize) < 2e-6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_table_with_covariates_starts_where_the_first_group_enters(seed):
+    X, y = problem(500, 603, seed)  # large enough for gradients to be bounded, not computed
+    groups = np.append([-1] * 3, np.arange(600) // 3)
+    model = GroupLassoCox(groups, alpha=0.04).fit(X, y)
+    largest, start = model.alphas_[0], model.coef_path_[0]
+    assert violation(X, y, groups, largest, start) < 2e-6
+    assert violation(X, y, groups, 0.999 * largest, start) > 2e-6
+
+
 def test_real_radiomics_features(data):
     table = pd.read_csv(data / "lung1_survival" / "features.csv.gz")
     X = table.loc[:, "original_shape_Elongation":].to_numpy()
