@@ -10,6 +10,7 @@ from scipy.spatial import Delaunay, KDTree
 from .._utils.types import Floats, Indices
 from .._utils.validation import listing
 from ._outline import Mask, edge_length, inside_polygons, polygons_on, trace_outlines
+from ._ties import first_largest, snapped
 
 SPACINGS = (0.8, 0.9, 1.0, 1.1, 1.25)  # of the outline's vertices, in ideal edge lengths
 COARSE_SPACINGS = (1.5, 2.0, 3.0, 5.0)  # for outlines that would take too many triangles otherwise
@@ -45,7 +46,7 @@ def triangulate(mask: Mask, n_triangles: int) -> Mesh:
             candidates.append((_badness(mesh, n_triangles) + 3 * misfit, mesh))
         if spacing >= SPACINGS[-1] and 0 < len(mesh.triangles) <= n_triangles:
             break
-    _, best = min(candidates, key=lambda candidate: candidate[0])
+    _, best = candidates[first_largest([-badness for badness, _ in candidates])]
     return _renumbered(best)
 
 
@@ -102,7 +103,7 @@ def _fill(polygons: list[Floats], samples: Floats, n_triangles: int) -> Mesh:
         centroids = mesh.vertices[mesh.triangles].mean(axis=1)
         weights = np.repeat(_areas(mesh) ** 2, 3)
         pull = _means(inner, mesh.triangles.ravel(), np.repeat(centroids, 3, axis=0), weights)
-        inner = (inner + pull) / 2
+        inner = snapped((inner + pull) / 2)
     return _delaunay(polygons, inner)
 
 
@@ -112,7 +113,7 @@ def _spread(boundary: Floats, samples: Floats, count: int) -> Floats:
     distance = KDTree(boundary).query(samples)[0]
     points = samples @ [1, 1j]  # as complex numbers, whose absolute value is a distance
     for k in range(count):
-        farthest = distance.argmax()
+        farthest = first_largest(distance)
         inner[k] = samples[farthest]
         distance = np.minimum(distance, np.abs(points - points[farthest]))
     for _ in range(_RELAXATIONS if count else 0):

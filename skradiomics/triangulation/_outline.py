@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from .._utils.types import Floats
+from ._ties import first_largest, snapped
 
 Mask = NDArray[np.bool_]
 
@@ -65,17 +66,17 @@ def polygons_on(outlines: list[Floats], spacing: float, parity: int) -> list[Flo
     counts = [np.maximum(np.rint(length / spacing), 1).astype(int) for length in lengths]
     for length, count in zip(lengths, counts, strict=True):
         while count.sum() < 3:
-            count[np.argmax(length / count)] += 1
+            count[first_largest(length / count)] += 1
     if sum(count.sum() for count in counts) % 2 != parity:
         gaps = [length / count for length, count in zip(lengths, counts, strict=True)]
-        widest = np.argmax([gap.max() for gap in gaps])
-        counts[widest][gaps[widest].argmax()] += 1
+        widest = first_largest([gap.max() for gap in gaps])
+        counts[widest][first_largest(gaps[widest])] += 1
     polygons = []
     for outline, arc, at, length, count in zip(
         outlines, arcs, corners, lengths, counts, strict=True
     ):
         positions = at[0] + np.cumsum(np.repeat(length / count, count))
-        polygons.append(_point_at(outline, arc, positions))
+        polygons.append(snapped(_point_at(outline, arc, positions)))
     return polygons
 
 
@@ -118,10 +119,10 @@ def _corners(outline: Floats, arc: Floats, spacing: float) -> Floats:
     before = (here - _point_at(outline, arc, arc[:-1] - reach)) @ [1, 1j]
     after = (_point_at(outline, arc, arc[:-1] + reach) - here) @ [1, 1j]
     turn = np.abs(np.angle(after * before.conj()))
-    corners = [arc[turn.argmax()]]
+    corners = [arc[first_largest(turn)]]
     while True:
         apart = np.abs(arc[:-1] - corners[-1])
         turn[np.minimum(apart, arc[-1] - apart) < 1.3 * reach] = 0
         if turn.max() < CORNER:
             return np.sort(corners)
-        corners.append(arc[turn.argmax()])
+        corners.append(arc[first_largest(turn)])

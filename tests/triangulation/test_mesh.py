@@ -8,6 +8,7 @@ from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from skradiomics.triangulation import BernsteinTransformer
+from skradiomics.triangulation._mesh import triangulate
 
 ROW, COLUMN = np.mgrid[-100:100, -100:100]
 RADIUS, ANGLE = np.hypot(ROW, COLUMN), np.arctan2(ROW, COLUMN)
@@ -54,6 +55,29 @@ def test_real_breast_outlines(data):
 
 def test_a_large_mask_is_meshed_in_its_own_coordinates():
     check_mesh(np.kron(np.pad(SHAPES["ring"][0], ((30, 0), (0, 7))), np.ones((6, 6), bool)), 60)
+
+
+@pytest.mark.parametrize("n_triangles", [12, 81])
+@pytest.mark.parametrize("name", SHAPES)
+def test_another_processor_gives_the_same_mesh(name, n_triangles, monkeypatch):
+    """NumPy picks these functions by instruction set, and the versions differ in the last bits."""
+    rng = np.random.default_rng(0)
+
+    def rounded_otherwise(function):
+        def call(*args, **kwargs):
+            exact = function(*args, **kwargs)
+            return exact * (1 + rng.integers(-2, 3, np.shape(exact)) * np.finfo(float).eps)
+
+        return call
+
+    mask = SHAPES[name][0]
+    expected = triangulate(mask, n_triangles)
+    for function in ("abs", "angle", "exp", "log"):
+        monkeypatch.setattr(np, function, rounded_otherwise(getattr(np, function)))
+    for _ in range(3):
+        found = triangulate(mask, n_triangles)
+        assert_array_equal(found.vertices, expected.vertices)
+        assert_array_equal(found.triangles, expected.triangles)
 
 
 def test_a_pixel_belongs_to_the_triangle_that_holds_it():
