@@ -36,7 +36,8 @@ S, LR, P = StandardScaler, LogisticRegression, make_pipeline
         (Ridge(), "number", "r2", "r2"),
         (GroupLassoCox(alpha=0.01), "survival", None, "concordance"),
         (
-            FastSurvivalSVM(rank_ratio=0, fit_intercept=True, max_iter=200),
+            # Its default tolerance is so near to rounding that the line search can fail and warn.
+            FastSurvivalSVM(rank_ratio=0, fit_intercept=True, tol=1e-4, random_state=0),
             "survival",
             None,
             "concordance",
